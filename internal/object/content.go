@@ -1,0 +1,63 @@
+package object
+
+import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+// These read unstructured content without copying it. A field that is absent
+// or of another type reads as the zero value: types are the server's to judge.
+
+func get[T any](m map[string]any, path []string) T {
+	v, _, _ := unstructured.NestedFieldNoCopy(m, path...)
+	t, _ := v.(T)
+	return t
+}
+
+// String returns the string at path.
+func String(m map[string]any, path ...string) string { return get[string](m, path) }
+
+// Int returns the integer at path.
+func Int(m map[string]any, path ...string) int64 { return get[int64](m, path) }
+
+// Bool returns the boolean at path.
+func Bool(m map[string]any, path ...string) bool { return get[bool](m, path) }
+
+// Map returns the mapping at path.
+func Map(m map[string]any, path ...string) map[string]any { return get[map[string]any](m, path) }
+
+// List returns the list at path.
+func List(m map[string]any, path ...string) []any { return get[[]any](m, path) }
+
+// Has reports whether path holds a value other than null.
+func Has(m map[string]any, path ...string) bool { return get[any](m, path) != nil }
+
+// Maps returns the list of mappings at path. Any other item reads as nil, so
+// that indexes stay true.
+func Maps(m map[string]any, path ...string) []map[string]any {
+	return items[map[string]any](List(m, path...))
+}
+
+// Strings returns the list of strings at path.
+func Strings(m map[string]any, path ...string) []string {
+	return items[string](List(m, path...))
+}
+
+func items[T any](list []any) []T {
+	out := make([]T, len(list))
+	for i, item := range list {
+		out[i], _ = item.(T)
+	}
+	return out
+}
+
+// PodSpecPath returns where a kind keeps its pod spec, or nil if it has none.
+func PodSpecPath(kind Kind) []string {
+	switch kind {
+	case Pod:
+		return []string{"spec"}
+	case Deployment, DaemonSet, StatefulSet, ReplicaSet, Controller, Job:
+		return []string{"spec", "template", "spec"}
+	case CronJob:
+		return []string{"spec", "jobTemplate", "spec", "template", "spec"}
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,49 @@
+package object
+
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// ID names an object. It has no version, because every served version of a
+// kind shows the same object.
+type ID struct {
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// GroupKind returns the object's kind.
+func (id ID) GroupKind() schema.GroupKind {
+	return schema.GroupKind{Group: id.Group, Kind: id.Kind}
+}
+
+// Is reports whether the object is of the given kind.
+func (id ID) Is(kind Kind) bool {
+	return id.GroupKind() == kind.GroupKind()
+}
+
+// Ref reads "namespace/name", or "name" at cluster scope.
+func (id ID) Ref() string {
+	if id.Namespace == "" {
+		return id.Name
+	}
+	return id.Namespace + "/" + id.Name
+}
+
+// String reads "Deployment kube-system/coredns".
+func (id ID) String() string {
+	return id.Kind + " " + id.Ref()
+}
+
+// Compare orders IDs by group, kind, namespace and name.
+func (id ID) Compare(other ID) int {
+	return cmp.Or(
+		cmp.Compare(id.Group, other.Group),
+		cmp.Compare(id.Kind, other.Kind),
+		cmp.Compare(id.Namespace, other.Namespace),
+		cmp.Compare(id.Name, other.Name),
+	)
+}

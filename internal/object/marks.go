@@ -1,0 +1,29 @@
+package object
+
+import "strings"
+
+// The marks that Garboard puts on objects. They are public contract.
+const (
+	// LabelManaged lets one filtered LIST find our objects of a kind. Labels
+	// get copied, so it never proves ownership.
+	LabelManaged = "garboard.dev/managed"
+	// AnnotationDigest identifies the manifest that was last applied.
+	AnnotationDigest = "garboard.dev/digest"
+)
+
+// The annotations that users put on manifests. They are public contract.
+const (
+	AnnotationDependsOn    = "garboard.dev/depends-on"
+	AnnotationIgnoreFields = "garboard.dev/ignore-fields"
+	AnnotationPolicy       = "garboard.dev/policy"
+	AnnotationPrune        = "garboard.dev/prune"
+	AnnotationRecreate     = "garboard.dev/recreate"
+)
+
+const managerPrefix = "garboard/"
+
+// Manager returns an add-on's field manager.
+func Manager(addon string) string { return managerPrefix + addon }
+
+// AddonOf returns the add-on behind a field manager, if it is one of ours.
+func AddonOf(manager string) (string, bool) { return strings.CutPrefix(manager, managerPrefix) }
