@@ -1,0 +1,66 @@
+package health
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+func service(live *unstructured.Unstructured) Verdict {
+	if object.String(live.Object, "spec", "type") != "LoadBalancer" {
+		return Verdict{State: Ready}
+	}
+	for _, ingress := range object.Maps(live.Object, "status", "loadBalancer", "ingress") {
+		if object.String(ingress, "ip") != "" || object.String(ingress, "hostname") != "" {
+			return Verdict{State: Ready}
+		}
+	}
+	return Verdict{Progressing, "the load balancer has no address yet"}
+}
+
+func apiService(live *unstructured.Unstructured) Verdict {
+	if c := conditionOf(live, "Available"); !c.isTrue() {
+		return Verdict{Progressing, because("not available", c.why())}
+	}
+	return Verdict{State: Ready}
+}
+
+func crd(live *unstructured.Unstructured) Verdict {
+	// A CRD stays established under its old names when new ones are refused.
+	if c := conditionOf(live, "NamesAccepted"); c.isFalse() {
+		return Verdict{Failed, because("its names are not accepted", c.why())}
+	}
+	switch c := conditionOf(live, "Established"); {
+	case c.isTrue():
+		return Verdict{State: Ready}
+	case c.reason() == "InvalidCABundle":
+		// Not a failure: a CA injector replaces the placeholder once it runs.
+		return Verdict{Progressing, "not established: its conversion webhook has no valid CA bundle yet"}
+	default:
+		return Verdict{Progressing, "not established yet"}
+	}
+}
+
+func claim(live *unstructured.Unstructured) Verdict {
+	switch object.String(live.Object, "status", "phase") {
+	case "Bound":
+		return Verdict{State: Ready}
+	case "Lost":
+		return Verdict{Failed, "its volume is lost"}
+	default:
+		return Verdict{Progressing, "not bound to a volume yet"}
+	}
+}
+
+func volume(live *unstructured.Unstructured) Verdict {
+	switch object.String(live.Object, "status", "phase") {
+	case "Available", "Bound":
+		return Verdict{State: Ready}
+	case "Released":
+		return Verdict{Progressing, "released by its claim, but not reclaimed"}
+	case "Failed":
+		return Verdict{Failed, because("it could not be reclaimed", quote(object.String(live.Object, "status", "message")))}
+	default:
+		return Verdict{Progressing, "not available yet"}
+	}
+}

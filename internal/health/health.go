@@ -1,0 +1,124 @@
+// Package health judges whether a live object works, and says why not. It does
+// no I/O and reads no clock.
+//
+// The rules are those of kstatus, corrected where it is green on a broken
+// cluster or gives up on one that is only young.
+package health
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// State says whether waiting for an object is over.
+type State string
+
+const (
+	// Ready means that the object does its job.
+	Ready State = "ready"
+	// Progressing means that it does not, but may without being changed.
+	Progressing State = "progressing"
+	// Failed means that its controller has given up, so waiting is pointless.
+	Failed State = "failed"
+)
+
+// Verdict is the health of one object.
+type Verdict struct {
+	State State
+	// Reason is one line, in lower case and with no final stop. A Ready
+	// verdict has one only if it could surprise, such as "0 of 0 pods: …".
+	Reason string
+}
+
+// Surroundings is what explains a workload. The caller fills in what it could
+// read. Only a DaemonSet that wants no pods depends on it for its State.
+type Surroundings struct {
+	Nodes []corev1.Node
+	// NodesKnown tells a cluster without nodes from one that was not asked.
+	NodesKnown bool
+	// Pods are those of the object's namespace, whoever owns them.
+	Pods []corev1.Pod
+}
+
+// Of judges a whole object, as the server returned it. Keep its managedFields:
+// they date a Deployment's spec against its progress deadline.
+func Of(live *unstructured.Unstructured, s Surroundings) Verdict {
+	if live.GetDeletionTimestamp() != nil {
+		return deleting(live)
+	}
+	kind := kindOf(live)
+	if Inert(kind) {
+		return Verdict{State: Ready}
+	}
+	switch kind {
+	case object.Deployment:
+		return deployment(live, s)
+	case object.DaemonSet:
+		return daemonSet(live, s)
+	case object.StatefulSet:
+		return statefulSet(live, s)
+	case object.ReplicaSet, object.Controller:
+		return replicaSet(live, s)
+	case object.Job:
+		return job(live, s)
+	case object.Pod:
+		return pod(live, s)
+	case object.Service:
+		return service(live)
+	case object.APIService:
+		return apiService(live)
+	case object.CRD:
+		return crd(live)
+	case object.Claim:
+		return claim(live)
+	case object.Volume:
+		return volume(live)
+	default:
+		return custom(live)
+	}
+}
+
+// Inert reports whether objects of a built-in kind are ready once they exist,
+// so that the caller need not read them. Their metadata still tells whether
+// they are being deleted.
+func Inert(kind object.Kind) bool {
+	switch kind.GroupKind().Group {
+	case "rbac.authorization.k8s.io", "admissionregistration.k8s.io", "flowcontrol.apiserver.k8s.io":
+		return true
+	}
+	switch kind {
+	case object.ConfigMap, object.Secret, object.ServiceAccount, object.Namespace,
+		object.LimitRange, object.ResourceQuota, object.CronJob,
+		object.IngressClass, object.PriorityClass, object.RuntimeClass, object.StorageClass,
+		"DeviceClass.resource.k8s.io", "VolumeAttributesClass.storage.k8s.io", "CSIDriver.storage.k8s.io",
+		"Endpoints", "EndpointSlice.discovery.k8s.io", "NetworkPolicy.networking.k8s.io",
+		"PodTemplate", "Lease.coordination.k8s.io", "PodSecurityPolicy.policy":
+		return true
+	case object.Ingress, object.Autoscaler, "PodDisruptionBudget.policy":
+		// These have a status, but it proves nothing: a working Ingress may never
+		// get an address, and the others echo a workload that has its own verdict.
+		return true
+	default:
+		return false
+	}
+}
+
+func kindOf(live *unstructured.Unstructured) object.Kind {
+	return object.Kind(live.GroupVersionKind().GroupKind().String())
+}
+
+func deleting(live *unstructured.Unstructured) Verdict {
+	finalizers := live.GetFinalizers()
+	if kindOf(live) == object.Namespace {
+		finalizers = append(finalizers, object.Strings(live.Object, "spec", "finalizers")...)
+	}
+	if len(finalizers) == 0 {
+		return Verdict{Progressing, "being deleted"}
+	}
+	return Verdict{Progressing, "being deleted: waiting for " +
+		plural(len(finalizers), "finalizer") + " " + strings.Join(finalizers, ", ")}
+}

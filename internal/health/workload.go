@@ -1,0 +1,153 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// rollout is a workload's status in the terms that all its kinds share.
+type rollout struct {
+	live *unstructured.Unstructured
+
+	want     int64
+	ready    int64 // ready for minReadySeconds, on any template
+	outdated int64 // wanted on the current template, but not on it
+	surplus  int64 // beyond want, and still to be stopped
+
+	onDelete bool // pods are updated only when somebody deletes them
+	paused   bool
+}
+
+// replicated reads the kinds that have spec.replicas.
+func replicated(live *unstructured.Unstructured) rollout {
+	r := rollout{live: live, want: 1, ready: count(live, "availableReplicas")}
+	if object.Has(live.Object, "spec", "replicas") {
+		r.want = object.Int(live.Object, "spec", "replicas")
+	}
+	r.surplus = count(live, "replicas") - r.want
+	return r
+}
+
+func replicaSet(live *unstructured.Unstructured, s Surroundings) Verdict {
+	return replicated(live).verdict(s)
+}
+
+func statefulSet(live *unstructured.Unstructured, s Surroundings) Verdict {
+	r := replicated(live)
+	partition := object.Int(live.Object, "spec", "updateStrategy", "rollingUpdate", "partition")
+	r.outdated = r.want - partition - count(live, "updatedReplicas")
+	r.onDelete = updatesOnDelete(live)
+	return r.verdict(s)
+}
+
+func daemonSet(live *unstructured.Unstructured, s Surroundings) Verdict {
+	r := rollout{
+		live:     live,
+		want:     count(live, "desiredNumberScheduled"),
+		ready:    count(live, "numberAvailable"),
+		onDelete: updatesOnDelete(live),
+	}
+	r.outdated = r.want - count(live, "updatedNumberScheduled")
+	if r.want == 0 {
+		return idleDaemonSet(live, s)
+	}
+	return r.verdict(s)
+}
+
+// idleDaemonSet judges 0 of 0 pods, which is how a DaemonSet looks both when it
+// is not meant for this cluster and when it is locked out.
+func idleDaemonSet(live *unstructured.Unstructured, s Surroundings) Verdict {
+	say := func(state State, cause string) Verdict { return Verdict{state, because("0 of 0 pods", cause)} }
+	if !s.NodesKnown {
+		return say(Progressing, cmp.Or(unseen(live), "the cluster's nodes could not be read"))
+	}
+	if len(s.Nodes) == 0 {
+		return say(Progressing, noNodes)
+	}
+	p := place(live, s.Nodes)
+	if len(p.selected) == 0 && unseen(live) == "" {
+		return say(Ready, noMatch)
+	}
+	return say(Progressing, cmp.Or(p.tainted(), unseen(live), "its controller has not placed a pod yet"))
+}
+
+func (r rollout) verdict(s Surroundings) Verdict {
+	lag := unseen(r.live)
+	switch {
+	case r.want == 0 && lag == "":
+		return Verdict{Ready, "0 of 0 pods: scaled to zero"}
+	case lag != "":
+		return Verdict{Progressing, because(r.tally(), cmp.Or(r.causeWhileUnseen(s), lag))}
+	case r.paused && r.outdated > 0:
+		return Verdict{Progressing, because(r.tally(), "the rollout is paused")}
+	case r.ready < r.want:
+		return Verdict{Progressing, because(r.tally(), blocker(r.live, s))}
+	case r.onDelete && r.outdated > 0:
+		return Verdict{Ready, because(r.tally(), "its strategy is OnDelete")}
+	case r.outdated > 0 || r.surplus > 0:
+		return Verdict{Progressing, because(r.tally(), blocker(r.live, s))}
+	case !r.paused && !current(r.live): // to kstatus, a paused rollout never ends
+		return Verdict{Progressing, because(r.tally(), "the rollout has not finished")}
+	default:
+		return Verdict{State: Ready}
+	}
+}
+
+// causeWhileUnseen does not blame the pods of an earlier generation: the change
+// may be their cure.
+func (r rollout) causeWhileUnseen(s Surroundings) string {
+	switch {
+	case r.ready >= r.want:
+		return ""
+	case count(r.live, "observedGeneration") == 0:
+		return blocker(r.live, s)
+	case s.NodesKnown && len(s.Nodes) == 0:
+		return noNodes
+	default:
+		return ""
+	}
+}
+
+// tally states the first count that is not yet right.
+func (r rollout) tally() string {
+	switch {
+	case r.ready >= r.want && r.outdated > 0:
+		return fmt.Sprintf("%d of %d pods not updated", r.outdated, r.want)
+	case r.ready >= r.want && r.surplus > 0:
+		return fmt.Sprintf("%d old %s still to stop", r.surplus, plural(int(r.surplus), "pod"))
+	default:
+		return fmt.Sprintf("%d of %d pods", r.ready, r.want)
+	}
+}
+
+// unseen says how a workload's controller lags behind its spec, if it does.
+func unseen(live *unstructured.Unstructured) string {
+	switch observed := count(live, "observedGeneration"); {
+	case observed == 0:
+		return "its controller has not seen it yet"
+	case observed != live.GetGeneration():
+		return changeUnseen
+	default:
+		return ""
+	}
+}
+
+// current gives kstatus the last word on a workload whose counts are right. It
+// also checks conditions and revisions.
+func current(live *unstructured.Unstructured) bool {
+	result, err := status.Compute(live)
+	return err == nil && result.Status == status.CurrentStatus
+}
+
+func count(live *unstructured.Unstructured, field string) int64 {
+	return object.Int(live.Object, "status", field)
+}
+
+func updatesOnDelete(live *unstructured.Unstructured) bool {
+	return object.String(live.Object, "spec", "updateStrategy", "type") == "OnDelete"
+}
