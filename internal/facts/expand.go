@@ -1,0 +1,138 @@
+package facts
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	clusterScope = "cluster"
+	varsScope    = "vars"
+
+	nameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+
+	// maxFaults bounds the problems reported for one string.
+	maxFaults = 100
+)
+
+// fault is a problem that does not know its place yet.
+type fault struct{ message, hint string }
+
+// reference is ${scope.name} or ${scope.name:conversion}.
+type reference struct{ scope, name, conversion string }
+
+func (r reference) String() string {
+	if r.conversion == "" {
+		return "${" + r.scope + "." + r.name + "}"
+	}
+	return "${" + r.scope + "." + r.name + ":" + r.conversion + "}"
+}
+
+// nextReference returns the index of the first "${cluster." or "${vars.", or -1.
+func nextReference(text string) int {
+	for from := 0; ; {
+		i := strings.Index(text[from:], "${")
+		if i < 0 {
+			return -1
+		}
+		from += i + len("${")
+		if strings.HasPrefix(text[from:], clusterScope+".") || strings.HasPrefix(text[from:], varsScope+".") {
+			return from - len("${")
+		}
+	}
+}
+
+// cutReference reads the reference that text starts with. If it is malformed,
+// only the scope is of use.
+func cutReference(text string) (ref reference, rest string, ok bool) {
+	ref.scope, text, _ = strings.Cut(text[len("${"):], ".")
+	rest = strings.TrimLeft(text, nameCharacters)
+	ref.name = text[:len(text)-len(rest)]
+	for _, conversion := range []string{"int", "bool"} {
+		if after, found := strings.CutPrefix(rest, ":"+conversion); found {
+			ref.conversion, rest = conversion, after
+			break
+		}
+	}
+	rest, ok = strings.CutPrefix(rest, "}")
+	return ref, rest, ok && ref.name != ""
+}
+
+// expand returns a string, or an int64 or bool if text is one typed reference.
+// What it has put in is never scanned again.
+func (v Values) expand(text string) (any, []fault) {
+	var out strings.Builder
+	var faults []fault
+	rest := text
+	for i := nextReference(rest); i >= 0 && len(faults) < maxFaults; i = nextReference(rest) {
+		if i > 0 && rest[i-1] == '$' {
+			out.WriteString(rest[:i] + "{")
+			rest = rest[i+len("${"):]
+			continue
+		}
+		out.WriteString(rest[:i])
+		ref, after, ok := cutReference(rest[i:])
+		rest = after
+		value, defined := v.lookup(ref)
+		switch {
+		case !ok:
+			faults = append(faults, malformed(ref.scope))
+		case !defined:
+			faults = append(faults, v.undefined(ref))
+		case ref.conversion == "":
+			out.WriteString(value)
+		case ref.String() == text:
+			return convert(ref, value)
+		default:
+			faults = append(faults, fault{ref.String() + " is not the whole value",
+				fmt.Sprintf("Remove :%s to put it into a longer string.", ref.conversion)})
+		}
+	}
+	return out.String() + rest, faults
+}
+
+func (v Values) lookup(ref reference) (string, bool) {
+	values := v.Vars
+	if ref.scope == clusterScope {
+		values = v.Cluster
+	}
+	value, ok := values[ref.name]
+	return value, ok
+}
+
+func convert(ref reference, value string) (any, []fault) {
+	if ref.conversion == "int" {
+		n, err := strconv.ParseInt(value, 10, 64)
+		if err != nil {
+			return nil, []fault{{ref.String() + " is not a whole number", "Give it a decimal integer, or remove :int."}}
+		}
+		return n, nil
+	}
+	if isTrue := strings.EqualFold(value, "true"); isTrue || strings.EqualFold(value, "false") {
+		return isTrue, nil
+	}
+	return nil, []fault{{ref.String() + " is not a boolean", "Give it true or false, or remove :bool."}}
+}
+
+func malformed(scope string) fault {
+	return fault{fmt.Sprintf("a ${%s.NAME} reference is malformed", scope),
+		"Use letters, digits, _, - and . in the name, then :int, :bool or nothing, then }. " + escapeHint(scope)}
+}
+
+func (v Values) undefined(ref reference) fault {
+	hint := fmt.Sprintf("Set it with `--var %s=VALUE`.", ref.name)
+	if ref.scope == clusterScope {
+		hint = "No cluster facts are known here; use ${vars.NAME} with `--var NAME=VALUE`."
+		if len(v.Cluster) > 0 {
+			hint = "The cluster facts are " + strings.Join(slices.Sorted(maps.Keys(v.Cluster)), ", ") + "."
+		}
+	}
+	return fault{ref.String() + " is not defined", hint + " " + escapeHint(ref.scope)}
+}
+
+func escapeHint(scope string) string {
+	return fmt.Sprintf("To keep the text as it is, write $${%s.NAME}.", scope)
+}

@@ -1,0 +1,134 @@
+package manifest
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"go.yaml.in/yaml/v3"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// The limits on one source. Real add-ons stay far below them.
+const (
+	// MaxFileSize is the most bytes in a file or on standard input.
+	MaxFileSize = 64 << 20
+	// MaxTotalSize is the most bytes in all files together.
+	MaxTotalSize = 256 << 20
+	// MaxObjects is the most objects in all files together.
+	MaxObjects = 50_000
+	// MaxDepth is the most levels of mappings and lists in a document.
+	MaxDepth = 200
+	// MaxAliasSize is the most bytes that all aliases together may expand to.
+	// Each key and value counts as its length plus 64.
+	MaxAliasSize = 64 << 20
+)
+
+const (
+	nodeOverhead = 64
+	splitHint    = "Check that the path is right, or split the manifests into several add-ons."
+	aliasHint    = "Use fewer aliases, and do not nest them in each other."
+)
+
+// FileTooLarge is the error for a file past MaxFileSize.
+func FileTooLarge(file string) object.Problem {
+	return object.Problem{
+		Pos:     object.Position{File: file},
+		Message: fmt.Sprintf("the input is larger than the limit of %d MiB for one file", MaxFileSize>>20),
+		Hint:    "Check that it holds manifests, and split it into several files.",
+	}
+}
+
+// TotalTooLarge is the error for a source past MaxTotalSize.
+func TotalTooLarge(name string) object.Problem {
+	return object.Problem{
+		Pos:     object.Position{File: name},
+		Message: fmt.Sprintf("the files together are larger than the limit of %d MiB", MaxTotalSize>>20),
+		Hint:    splitHint,
+	}
+}
+
+func tooDeep(line int) *flaw {
+	return &flaw{line, fmt.Sprintf("nesting is deeper than the limit of %d levels", MaxDepth), "Flatten the structure."}
+}
+
+func tooManyAliases(line int) *flaw {
+	return &flaw{line, fmt.Sprintf("aliases expand to more than the limit of %d MiB", MaxAliasSize>>20), aliasHint}
+}
+
+// budget is what a source has used of its limits, across goroutines.
+type budget struct {
+	bytes, objects, aliased atomic.Int64
+}
+
+func (b *budget) exceeded() bool {
+	return b.bytes.Load() > MaxTotalSize || b.objects.Load() > MaxObjects || b.aliased.Load() > MaxAliasSize
+}
+
+// problem names the limit that was exceeded.
+func (b *budget) problem(pos object.Position) object.Problem {
+	switch {
+	case b.bytes.Load() > MaxTotalSize:
+		return TotalTooLarge(pos.File)
+	case b.objects.Load() > MaxObjects:
+		message := fmt.Sprintf("there are more objects than the limit of %d", MaxObjects)
+		return object.Problem{Pos: pos, Message: message, Hint: splitHint}
+	default:
+		return tooManyAliases(0).in(pos.File)
+	}
+}
+
+// extent is how large a node is once its aliases are expanded.
+type extent struct {
+	size  int64
+	depth int
+}
+
+// gauge measures a tree without expanding it, so that an alias bomb costs no
+// more than its text. A tree that passes is safe to walk by recursion.
+type gauge struct {
+	anchors map[*yaml.Node]extent
+	aliased int64
+}
+
+func (g *gauge) measure(n *yaml.Node, level int) (extent, *flaw) {
+	if n.Kind == yaml.AliasNode {
+		return g.alias(n, level)
+	}
+	total := extent{size: nodeOverhead + int64(len(n.Value))}
+	if n.Kind != yaml.ScalarNode {
+		if level >= MaxDepth {
+			return total, tooDeep(n.Line)
+		}
+		total.depth = 1
+	}
+	for _, child := range n.Content {
+		e, err := g.measure(child, level+1)
+		if err != nil {
+			return total, err
+		}
+		total.size += e.size
+		total.depth = max(total.depth, e.depth+1)
+	}
+	if n.Anchor != "" {
+		if g.anchors == nil {
+			g.anchors = map[*yaml.Node]extent{}
+		}
+		g.anchors[n] = total
+	}
+	return total, nil
+}
+
+func (g *gauge) alias(n *yaml.Node, level int) (extent, *flaw) {
+	e, finished := g.anchors[n.Alias]
+	g.aliased += e.size
+	switch {
+	case !finished:
+		return e, &flaw{n.Line, "an alias refers to a value that contains it", "Remove the alias, or point it at another anchor."}
+	case level+e.depth > MaxDepth:
+		return e, tooDeep(n.Line)
+	case g.aliased > MaxAliasSize:
+		return e, tooManyAliases(n.Line)
+	}
+	return e, nil
+}

@@ -1,0 +1,118 @@
+// Package manifest turns YAML and JSON into objects, with the values that
+// kubectl would read.
+//
+// No finding quotes a value from the input, because any could be a Secret's.
+package manifest
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// File is the content of a file, and the name that positions give it.
+type File struct {
+	Name string
+	Data []byte
+}
+
+// Parse returns the objects in data, in order. It carries on past errors, so
+// that later checks can run on the sound objects: the result is complete only
+// if there is no error.
+func Parse(file string, data []byte) ([]*object.Object, object.Findings) {
+	return ParseFiles(context.Background(), file, []File{{Name: file, Data: data}})
+}
+
+// ParseFiles is Parse for files that make one source. They share the
+// processors and the limits. Findings about the whole source carry its name.
+func ParseFiles(ctx context.Context, name string, files []File) ([]*object.Object, object.Findings) {
+	var spent budget
+	for _, file := range files {
+		spent.bytes.Add(int64(len(file.Data)))
+	}
+	parts := splitFiles(files, &spent)
+	parseParts(ctx, parts, &spent)
+
+	var findings object.Findings
+	whole := object.Position{File: name}
+	if err := ctx.Err(); err != nil {
+		findings.Fail(whole, "reading was interrupted: "+err.Error(), "Run the command again.")
+		return nil, findings
+	}
+	// Which documents were parsed before a limit was met depends on timing,
+	// so their findings are left out.
+	if spent.exceeded() {
+		findings.Errors = object.Problems{spent.problem(whole)}
+		return nil, findings
+	}
+	var objects []*object.Object
+	for _, p := range parts {
+		objects = append(objects, p.objects...)
+		findings.Add(p.findings)
+	}
+	return objects, findings
+}
+
+// part is the outcome of one document, or of a file that was refused whole.
+type part struct {
+	doc      *document
+	objects  []*object.Object
+	findings object.Findings
+}
+
+func splitFiles(files []File, spent *budget) []*part {
+	var parts []*part
+	for _, file := range files {
+		if spent.exceeded() {
+			break
+		}
+		text, problems := readText(file)
+		if len(problems) > 0 {
+			parts = append(parts, &part{findings: object.Findings{Errors: problems}})
+			continue
+		}
+		for doc := range split(file.Name, text) {
+			// Counting each document as an object refuses a flood unparsed.
+			if spent.objects.Add(1) > MaxObjects {
+				break
+			}
+			parts = append(parts, &part{doc: doc})
+		}
+	}
+	return parts
+}
+
+func readText(file File) (string, object.Problems) {
+	if len(file.Data) > MaxFileSize {
+		return "", object.Problems{FileTooLarge(file.Name)}
+	}
+	text, err := decodeText(file.Data)
+	if err != nil {
+		return "", object.Problems{err.in(file.Name)}
+	}
+	return text, fileMistakes(file.Name, text)
+}
+
+func parseParts(ctx context.Context, parts []*part, spent *budget) {
+	queue := slices.DeleteFunc(slices.Clone(parts), func(p *part) bool { return p.doc == nil })
+	// Biggest first, or one large CRD at the end leaves the other cores idle.
+	slices.SortFunc(queue, func(a, b *part) int { return cmp.Compare(len(b.doc.text), len(a.doc.text)) })
+
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, p := range queue {
+		if ctx.Err() != nil || spent.exceeded() {
+			break
+		}
+		group.Go(func() error {
+			p.objects, p.findings = p.doc.read(spent)
+			return nil
+		})
+	}
+	_ = group.Wait() // Errors travel as findings.
+}

@@ -1,0 +1,113 @@
+package manifest
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// This file names the inputs that are not manifests at all, for which a
+// syntax error or a missing field would only be a symptom.
+
+const downloadHint = "Check the address that it came from, and download the raw file again."
+
+func fileMistakes(file, text string) object.Problems {
+	start := strings.TrimLeft(text, " \t\n")
+	start = strings.ToLower(start[:min(len(start), 64)])
+	starts := func(prefixes ...string) bool {
+		return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(start, p) })
+	}
+	var f flaw
+	switch {
+	case starts("<!doctype", "<html", "<head", "<body", "<?xml", "<!--", "<h1", "<a href"):
+		f = flaw{1, "this is an HTML or XML page, not a manifest", downloadHint}
+	case starts("404: not found", "404 page not found", "400: invalid request", "not found\n"):
+		f = flaw{1, "this is a web server's error page, not a manifest", downloadHint}
+	case starts("version https://git-lfs."):
+		f = flaw{1, "this is a Git LFS pointer, not a manifest", "Run `git lfs pull`."}
+	case starts(`{\rtf`):
+		f = flaw{1, "this is rich text, not a manifest", "Save it as plain text."}
+	default:
+		return conflicts(file, text)
+	}
+	return object.Problems{f.in(file)}
+}
+
+// conflicts looks at the whole file, because a conflict can span documents.
+func conflicts(file, text string) object.Problems {
+	const marker = "<<<<<<< "
+	if !strings.Contains(text, marker) {
+		return nil
+	}
+	var problems object.Problems
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		if strings.HasPrefix(line, marker) && len(problems) < maxFindings {
+			f := flaw{number, "a git merge conflict is not resolved", "Keep one side, and remove the conflict markers."}
+			problems = append(problems, f.in(file))
+		}
+	}
+	return problems
+}
+
+func unrendered(line int) *flaw {
+	return &flaw{line, "this is a Helm or Go template that has not been rendered",
+		"Render it first, as in `helm template NAME CHART | garboard apply --name NAME -`, or quote a value that really starts with {{."}
+}
+
+// lineMistake explains a syntax error by what stands on its line.
+func lineMistake(lines []string, number int) *flaw {
+	line := lines[number-1]
+	content := strings.TrimLeft(line, " \t")
+	indent := line[:len(line)-len(content)]
+	switch {
+	case opensAction(line):
+		return unrendered(number)
+	// An action on a line of its own parses as a mapping, and the next line fails.
+	case number > 1 && strings.HasPrefix(strings.TrimSpace(lines[number-2]), "{{"):
+		return unrendered(number - 1)
+	case strings.Contains(indent, "\t"):
+		return &flaw{number, "invalid YAML: a tab is used for indentation", "Indent with spaces."}
+	case strings.HasPrefix(content, "\u00a0"):
+		return &flaw{number, "invalid YAML: a no-break space is used for indentation", "Indent with ordinary spaces."}
+	case strings.HasPrefix(content, "```"):
+		return &flaw{number, "invalid YAML: this is a Markdown code fence", "Remove the fence and any text around it."}
+	case opensReferenceInBrackets(line):
+		return &flaw{number, "invalid YAML: a ${...} reference inside brackets is not quoted", "Put the value in quotes."}
+	}
+	return nil
+}
+
+// opensAction reports whether {{ stands outside quotes.
+func opensAction(line string) bool {
+	before, _, found := strings.Cut(line, "{{")
+	return found && !strings.ContainsAny(before, `"'#`) || found && strings.Contains(line, ".Values.")
+}
+
+func opensReferenceInBrackets(line string) bool {
+	before, _, found := strings.Cut(line, "${")
+	return found && strings.ContainsAny(before, "[{") && strings.Count(before, `"`)%2 == 0
+}
+
+// contentMistake recognises a mapping that is input for another tool.
+func contentMistake(file string, content map[string]any, line int) *flaw {
+	kind, apiVersion := object.String(content, "kind"), object.String(content, "apiVersion")
+	base := filepath.Base(file)
+	switch {
+	case object.Has(content, "sops", "mac"):
+		return &flaw{line, "this is encrypted with SOPS",
+			"Decrypt it first, as in `sops decrypt FILE | garboard apply --name NAME -`."}
+	case strings.HasPrefix(apiVersion, "kustomize.config.k8s.io/"),
+		kind == "Kustomization" && apiVersion == "",
+		kind == "" && strings.HasPrefix(strings.ToLower(base), "kustomization"):
+		return &flaw{line, "this is a kustomization, not an object for a cluster",
+			"Build it first: `kustomize build DIR | garboard apply --name NAME -`."}
+	case kind == "" && base == "Chart.yaml":
+		return &flaw{line, "this describes a Helm chart, not an object for a cluster",
+			"Render the chart first: `helm template NAME DIR | garboard apply --name NAME -`."}
+	}
+	return nil
+}

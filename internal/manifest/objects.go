@@ -1,0 +1,212 @@
+package manifest
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// finder picks the objects out of a document's values, opening Lists.
+type finder struct {
+	doc     *document
+	out     *reporter
+	spent   *budget
+	seen    int
+	objects []*object.Object
+}
+
+// candidate is a value that should be an object or a List.
+type candidate struct {
+	value any
+	node  *yaml.Node
+	path  []string
+}
+
+func (f *finder) root(index int, node *yaml.Node, value any, v verdict) {
+	if value == nil || v == garbled {
+		f.count()
+		return
+	}
+	kept := len(f.objects)
+	root := candidate{value, node, []string{strconv.Itoa(index)}}
+	if _, ok := value.([]any); ok {
+		f.items(root, "", "")
+	} else {
+		f.visit(root)
+	}
+	if v != sound {
+		f.objects = f.objects[:kept]
+	}
+}
+
+// count charges an object to the budget. The first was charged with the document.
+func (f *finder) count() {
+	if f.seen++; f.seen > 1 {
+		f.spent.objects.Add(1)
+	}
+}
+
+func (f *finder) visit(c candidate) {
+	content, ok := c.value.(map[string]any)
+	if !ok {
+		f.count()
+		f.out.fail(&flaw{c.node.Line, "expected an object, but found " + typeName(c.value),
+			"Write a mapping with apiVersion, kind and metadata.name, or make this a comment."})
+		return
+	}
+	if mistake := contentMistake(f.doc.file, content, c.node.Line); mistake != nil {
+		f.count()
+		f.out.fail(mistake)
+		return
+	}
+	if isList(content) {
+		f.list(c, content)
+		return
+	}
+	f.count()
+	flaws := checkIdentity(content, c.node)
+	for _, flaw := range flaws {
+		f.out.fail(flaw)
+	}
+	if len(flaws) == 0 {
+		o := &object.Object{
+			Pos:    object.Position{File: f.doc.file, Line: f.doc.fileLine(c.node.Line)},
+			Locate: f.doc.locator(c.path),
+		}
+		o.Object = content
+		f.objects = append(f.objects, o)
+	}
+}
+
+func isList(content map[string]any) bool {
+	kind := object.String(content, "kind")
+	_, hasItems := content["items"]
+	return kind == "List" || strings.HasSuffix(kind, "List") && (hasItems || !object.Has(content, "metadata", "name"))
+}
+
+func (f *finder) list(c candidate, content map[string]any) {
+	const hint = "Put the objects in a list under items. An object that is not a List needs metadata.name."
+	items, present := content["items"]
+	if !present {
+		f.out.fail(&flaw{c.node.Line, "a List has no items field", hint})
+		return
+	}
+	if _, ok := items.([]any); !ok && items != nil {
+		f.out.fail(&flaw{lineOf(c.node, "items"), "items is " + typeName(items) + ", not a list", hint})
+		return
+	}
+	for name := range content {
+		if !slices.Contains([]string{"apiVersion", "kind", "metadata", "items"}, name) {
+			f.out.warn(&flaw{lineOf(c.node, name), "a List has a field beside its items, which is ignored",
+				"Check its indentation: it may belong to an item."})
+		}
+	}
+	_, node := field(c.node, "items")
+	if node == nil {
+		node = c.node
+	}
+	kind := strings.TrimSuffix(object.String(content, "kind"), "List")
+	f.items(candidate{items, node, slices.Concat(c.path, []string{"items"})}, object.String(content, "apiVersion"), kind)
+}
+
+// items visits a list. If kind is set, its items may leave their type out, as
+// they do in what the API server returns.
+func (f *finder) items(list candidate, apiVersion, kind string) {
+	values, _ := list.value.([]any)
+	for i, value := range values {
+		if f.spent.exceeded() {
+			return
+		}
+		if content, ok := value.(map[string]any); ok && kind != "" {
+			if content["kind"] == nil {
+				content["kind"] = kind
+			}
+			if content["apiVersion"] == nil && object.String(content, "kind") == kind && apiVersion != "" {
+				content["apiVersion"] = apiVersion
+			}
+		}
+		index := strconv.Itoa(i)
+		_, node := field(list.node, index)
+		if node == nil {
+			node = list.node
+		}
+		f.visit(candidate{value, node, slices.Concat(list.path, []string{index})})
+	}
+}
+
+// checkIdentity checks the fields that say which object this is.
+func checkIdentity(content map[string]any, node *yaml.Node) []*flaw {
+	if content["apiVersion"] == nil && content["kind"] == nil {
+		return []*flaw{{node.Line, "this is not a Kubernetes object: it has no apiVersion and no kind",
+			"Add both, or move the file away from the manifests."}}
+	}
+	flaws := []*flaw{
+		checkAPIVersion(content["apiVersion"], node),
+		checkString(content["kind"], node, "Add the kind, as in `kind: ConfigMap`.", "kind"),
+	}
+	metadata, ok := content["metadata"].(map[string]any)
+	switch {
+	case !ok && content["metadata"] != nil:
+		flaws = append(flaws, &flaw{lineOf(node, "metadata"), "metadata is " + typeName(content["metadata"]) + ", not a mapping",
+			"Indent `name: NAME` under it, with a space after the colon."})
+	case metadata["generateName"] != nil && (metadata["name"] == nil || metadata["name"] == ""):
+		flaws = append(flaws, &flaw{lineOf(node, "metadata", "generateName"), "metadata.generateName cannot stand in for metadata.name",
+			"Set a fixed name: with a generated one, the next run could not find the object again."})
+	default:
+		flaws = append(flaws, checkString(metadata["name"], node, "Give the object a name under metadata.", "metadata", "name"))
+	}
+	if namespace := metadata["namespace"]; namespace != nil && namespace != "" {
+		flaws = append(flaws, checkString(namespace, node, "", "metadata", "namespace"))
+	}
+	return slices.DeleteFunc(flaws, func(f *flaw) bool { return f == nil })
+}
+
+func checkAPIVersion(value any, node *yaml.Node) *flaw {
+	const hint = "Write a version, or a group and a version, as in `apiVersion: v1` or `apiVersion: apps/v1`."
+	if f := checkString(value, node, hint, "apiVersion"); f != nil {
+		return f
+	}
+	text, _ := value.(string)
+	if gv, err := schema.ParseGroupVersion(text); err != nil || gv.Version == "" || gv.String() != text || strings.ContainsAny(text, " \t\n") {
+		return &flaw{lineOf(node, "apiVersion"), "apiVersion is malformed", hint}
+	}
+	return nil
+}
+
+func checkString(value any, node *yaml.Node, missingHint string, path ...string) *flaw {
+	text, ok := value.(string)
+	if text != "" && !strings.Contains(text, "{{") {
+		return nil
+	}
+	name, line := strings.Join(path, "."), lineOf(node, path...)
+	switch {
+	case text != "":
+		return unrendered(line)
+	case ok || value == nil:
+		return &flaw{line, name + " is missing", missingHint}
+	default:
+		return &flaw{line, name + " is " + typeName(value) + ", not a string", "Write it as one value in quotes."}
+	}
+}
+
+func typeName(value any) string {
+	switch value.(type) {
+	case nil:
+		return "null"
+	case bool:
+		return "a boolean"
+	case string:
+		return "text"
+	case []any:
+		return "a list"
+	case map[string]any:
+		return "a mapping"
+	default:
+		return "a number"
+	}
+}

@@ -1,0 +1,52 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// maxFindings bounds the errors, and the warnings, of one document.
+const maxFindings = 100
+
+// flaw is a problem that does not know its file yet.
+type flaw struct {
+	line    int
+	message string
+	hint    string
+}
+
+func (f *flaw) in(file string) object.Problem {
+	return object.Problem{Pos: object.Position{File: file, Line: f.line}, Message: f.message, Hint: f.hint}
+}
+
+// reporter collects the findings of one document.
+type reporter struct {
+	doc      *document
+	findings object.Findings
+}
+
+func (r *reporter) fail(f *flaw) { r.add(&r.findings.Errors, "errors", f) }
+func (r *reporter) warn(f *flaw) { r.add(&r.findings.Warnings, "warnings", f) }
+
+func (r *reporter) add(list *object.Problems, noun string, f *flaw) {
+	problem := f.in(r.doc.file)
+	problem.Pos.Line = r.doc.fileLine(f.line)
+	switch {
+	case len(*list) > maxFindings || slices.Contains(*list, problem):
+		return
+	case len(*list) == maxFindings:
+		problem.Message = fmt.Sprintf("this document has more than %d %s", maxFindings, noun)
+		problem.Hint = "Fix those that are listed to see the rest."
+	}
+	*list = append(*list, problem)
+}
+
+func (r *reporter) sorted() object.Findings {
+	byLine := func(a, b object.Problem) int { return cmp.Compare(a.Pos.Line, b.Pos.Line) }
+	slices.SortStableFunc(r.findings.Errors, byLine)
+	slices.SortStableFunc(r.findings.Warnings, byLine)
+	return r.findings
+}

@@ -1,0 +1,54 @@
+package source
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// sniffSize is how much of a skipped file is searched for signs of a manifest.
+const sniffSize = 4096
+
+func isManifest(name string) bool {
+	switch strings.ToLower(filepath.Ext(name)) {
+	case ".yaml", ".yml", ".json":
+		return true
+	}
+	return false
+}
+
+// looksMisSaved reports whether a regular file was probably meant to be
+// loaded. Backups, templates and files renamed to switch them off were not.
+func looksMisSaved(path string) bool {
+	name := strings.ToLower(filepath.Base(path))
+	if isManifest(strings.TrimRight(name, ". ")) {
+		return true
+	}
+	switch ext := filepath.Ext(name); ext {
+	case ".yam", ".ymal", ".yalm", ".yaml_", ".yamll", ".ym", ".jsn", ".jsonl", ".ndjson":
+		return true
+	case ".rtf", ".doc", ".docx", ".html":
+		return isManifest(strings.TrimSuffix(name, ext))
+	case ".txt", "":
+		return isManifest(strings.TrimSuffix(name, ext)) || !strings.HasSuffix(name, "~") && startsLikeManifest(path)
+	}
+	return false
+}
+
+// startsLikeManifest looks only at the first line of content, so that notes
+// which quote a manifest do not count.
+func startsLikeManifest(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	head, _ := io.ReadAll(io.LimitReader(file, sniffSize))
+	for line := range strings.Lines(strings.TrimPrefix(string(head), "\ufeff")) {
+		if line = strings.TrimSpace(line); line != "" && line != "---" && line[0] != '#' {
+			return strings.HasPrefix(line, "apiVersion:") || strings.HasPrefix(line, "kind:")
+		}
+	}
+	return false
+}

@@ -1,0 +1,129 @@
+// Package source finds and reads the manifests of an add-on.
+package source
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"garboard.dev/garboard/internal/manifest"
+	"garboard.dev/garboard/internal/object"
+)
+
+// Load returns the objects in a file, whatever its name, or in the manifests
+// under a folder. Finding none is not an error. As with manifest.Parse, the
+// result is complete only if there is no error.
+func Load(ctx context.Context, path string) ([]*object.Object, object.Findings) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return refuse(unreadable(path, err))
+	}
+	w := walker{seen: map[string]bool{}}
+	if info.IsDir() {
+		w.root(ctx, path)
+	} else {
+		w.add(path, info)
+	}
+	if w.size > manifest.MaxTotalSize {
+		return refuse(manifest.TotalTooLarge(path))
+	}
+
+	findings := w.findings
+	files := make([]manifest.File, 0, len(w.files))
+	for _, name := range w.files {
+		data, err := readFile(ctx, name)
+		if ctx.Err() != nil {
+			break // ParseFiles reports it.
+		}
+		if err != nil {
+			findings.Errors = append(findings.Errors, unreadable(name, err))
+			continue
+		}
+		files = append(files, manifest.File{Name: name, Data: data})
+	}
+	objects, parsed := manifest.ParseFiles(ctx, path, files)
+	findings.Add(parsed)
+	return objects, findings
+}
+
+// Read returns the objects in a stream, such as standard input. It stops
+// reading once the stream is past manifest.MaxFileSize.
+func Read(name string, r io.Reader) ([]*object.Object, object.Findings) {
+	data, err := readBounded(r, 0)
+	if err != nil {
+		return refuse(unreadable(name, err))
+	}
+	return manifest.Parse(name, data)
+}
+
+// readBounded reads one byte more than is allowed, so that the parser can tell.
+func readBounded(r io.Reader, expected int64) ([]byte, error) {
+	buffer := bytes.NewBuffer(make([]byte, 0, min(expected, manifest.MaxFileSize)+bytes.MinRead))
+	_, err := buffer.ReadFrom(io.LimitReader(r, manifest.MaxFileSize+1))
+	return buffer.Bytes(), err
+}
+
+// readFile returns when ctx ends, even if path is a pipe that nobody writes to.
+func readFile(ctx context.Context, path string) ([]byte, error) {
+	type result struct {
+		data []byte
+		err  error
+	}
+	done := make(chan result, 1)
+	// Opening a pipe cannot be interrupted, so this can outlive the call until
+	// a writer appears.
+	go func() {
+		data, err := openAndRead(ctx, path)
+		done <- result{data, err}
+	}()
+	select {
+	case r := <-done:
+		return r.data, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func openAndRead(ctx context.Context, path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	closeFile := func() { _ = file.Close() }
+	defer closeFile()
+	defer context.AfterFunc(ctx, closeFile)()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return readBounded(file, info.Size())
+}
+
+func refuse(problem object.Problem) ([]*object.Object, object.Findings) {
+	return nil, object.Findings{Errors: object.Problems{problem}}
+}
+
+func unreadable(path string, err error) object.Problem {
+	// The position names the path already.
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	problem := object.Problem{Pos: object.Position{File: path}, Message: "cannot be read: " + err.Error(), Hint: "Check the path, and try again."}
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		problem.Hint = "Give this user permission to read it."
+	case errors.Is(err, fs.ErrNotExist) && isLink(path):
+		problem.Message, problem.Hint = "the link points to nothing", "Restore its target, or remove the link."
+	case errors.Is(err, fs.ErrNotExist):
+		problem.Message, problem.Hint = "no such file or folder", "Check the path."
+	}
+	return problem
+}
+
+func isLink(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode()&fs.ModeSymlink != 0
+}

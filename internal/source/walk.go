@@ -1,0 +1,145 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"garboard.dev/garboard/internal/manifest"
+	"garboard.dev/garboard/internal/object"
+)
+
+// walker lists manifests without reading them, so that a source that is too
+// large is refused at once.
+type walker struct {
+	top      string          // the real path of the folder that was named
+	seen     map[string]bool // real paths: what two links lead to loads once
+	files    []string
+	size     int64
+	findings object.Findings
+}
+
+func (w *walker) root(ctx context.Context, path string) {
+	top, err := realPath(path)
+	if err != nil {
+		w.fail(path, err)
+		return
+	}
+	w.top = top
+	w.folder(ctx, path, top)
+}
+
+func (w *walker) folder(ctx context.Context, path, resolved string) {
+	w.seen[resolved] = true
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		w.fail(path, err)
+		return
+	}
+	if problem, found := needsRendering(path, entries); found {
+		w.findings.Errors = append(w.findings.Errors, problem)
+		return
+	}
+	for _, entry := range entries {
+		if ctx.Err() != nil || w.size > manifest.MaxTotalSize {
+			return
+		}
+		// This also skips the ..data folders of a mounted ConfigMap.
+		if !strings.HasPrefix(entry.Name(), ".") {
+			w.entry(ctx, join(path, entry.Name()), filepath.Join(resolved, entry.Name()), entry)
+		}
+	}
+}
+
+func (w *walker) entry(ctx context.Context, path, resolved string, entry fs.DirEntry) {
+	info, err := os.Stat(path)
+	if err == nil && entry.Type()&fs.ModeSymlink != 0 {
+		resolved, err = realPath(path)
+	}
+	pos := object.Position{File: path}
+	switch {
+	case err != nil:
+		w.fail(path, err)
+	case w.seen[resolved]:
+	case info.IsDir() && strings.HasPrefix(w.top, join(resolved, "")):
+		w.findings.Warn(pos, "the link leads to a folder above this one and is not followed", "Link to the files that you want instead.")
+	case info.IsDir():
+		w.folder(ctx, path, resolved)
+	case !isManifest(entry.Name()):
+		if info.Mode().IsRegular() && looksMisSaved(path) {
+			w.findings.Warn(pos, "this looks like a manifest, but is skipped because of its name", "Rename it to end in .yaml, .yml or .json.")
+		}
+	case !info.Mode().IsRegular():
+		w.findings.Fail(pos, "this is a pipe, socket or device, not a file", "Remove it from the folder, or name it directly to read from it.")
+	default:
+		w.seen[resolved] = true
+		w.add(path, info)
+	}
+}
+
+func (w *walker) add(path string, info fs.FileInfo) {
+	if info.Size() > manifest.MaxFileSize {
+		w.findings.Errors = append(w.findings.Errors, manifest.FileTooLarge(path))
+		return
+	}
+	w.size += info.Size()
+	w.files = append(w.files, path)
+}
+
+func (w *walker) fail(path string, err error) {
+	w.findings.Errors = append(w.findings.Errors, unreadable(path, err))
+}
+
+// needsRendering refuses a folder whose files are input for another tool.
+// Applying them as they are would skip its patches or values.
+func needsRendering(path string, entries []fs.DirEntry) (object.Problem, bool) {
+	for _, entry := range entries {
+		var what, command string
+		switch name := entry.Name(); {
+		case entry.IsDir():
+			continue
+		case name == "kustomization.yaml" || name == "kustomization.yml" || name == "Kustomization":
+			what, command = "a kustomization", "kustomize build"
+		case name == "Chart.yaml":
+			what, command = "a Helm chart", "helm template NAME"
+		default:
+			continue
+		}
+		return object.Problem{
+			Pos:     object.Position{File: join(path, entry.Name())},
+			Message: "this folder is " + what + ", not plain manifests",
+			Hint:    fmt.Sprintf("Render it first: `%s %s | garboard apply --name NAME -`.", command, shellWord(path)),
+		}, true
+	}
+	return object.Problem{}, false
+}
+
+func shellWord(path string) string {
+	if !strings.ContainsAny(path, " \t'\"$&|;<>()*?[]{}#!`") {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}
+
+// join keeps the folder as the user spelled it. filepath.Join would clean it,
+// which also changes the meaning of "link/..".
+func join(folder, name string) string {
+	if os.IsPathSeparator(folder[len(folder)-1]) {
+		return folder + name
+	}
+	return folder + string(filepath.Separator) + name
+}
+
+func realPath(path string) (string, error) {
+	if !filepath.IsAbs(path) {
+		cwd, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		path = join(cwd, path)
+	}
+	return filepath.EvalSymlinks(path)
+}
