@@ -1,0 +1,48 @@
+# Needs only Go and make. docs/contributing.md describes each target.
+
+MODULES := . bench sandbox
+
+ifeq ($(shell uname -s),Darwin)
+CACHE := $(HOME)/Library/Caches/garboard
+else
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/garboard
+endif
+
+LINT_VERSION := v2.15.0
+LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+# Without this, an exported DIR or ARGS would be taken for an argument.
+DIR :=
+ARGS :=
+
+.PHONY: build test lint tidy demo bench sandbox control-plane
+
+build:
+	go build -o bin/garboard ./cmd/garboard
+
+test: control-plane
+	go test -timeout 20m $(ARGS) ./...
+	go -C bench test $(ARGS) ./...
+
+lint: $(LINT)
+	for m in $(MODULES); do (cd $$m && go vet ./... && $(LINT) run) || exit; done
+
+tidy:
+	for m in $(MODULES); do go -C $$m mod tidy $(ARGS) || exit; done
+
+demo: build
+	@go run ./hack/demo $(if $(DIR),"$(DIR)")
+
+bench: build
+	@go -C bench run . $(ARGS)
+
+sandbox: build
+	@go build -o bin/sandbox ./hack/sandbox
+	@bin/sandbox $(ARGS)
+
+# A step of its own, so that a cold build counts against no test's timeout.
+control-plane:
+	@go run ./hack/sandbox -build-only
+
+$(LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
