@@ -118,7 +118,6 @@ func (c *converter) scalar(n *yaml.Node) any {
 			return n.Value
 		}
 		return value
-	// A key starts where its mapping does, but a lone tag can only be the key's.
 	case tagged || c.bareTags[place{n.Line, n.Column}]:
 		c.ignoreTag(n)
 		return n.Value

@@ -79,7 +79,7 @@ func (p *jsonParser) expected(what string) *flaw {
 	switch {
 	case p.rest == "":
 		return &flaw{p.line - 1, "invalid JSON: the text ends before the value does", "Check that the file is complete and every bracket is closed."}
-	case strings.HasPrefix(p.rest, "//") || strings.HasPrefix(p.rest, "/*"):
+	case startsComment(p.rest):
 		return &flaw{p.line, jsonComment, "Remove the comment, or write the file as YAML."}
 	case strings.HasPrefix(p.rest, "{{"):
 		return unrendered(p.line)

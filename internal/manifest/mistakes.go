@@ -63,22 +63,38 @@ func lineMistake(lines []string, number int) *flaw {
 	line := lines[number-1]
 	content := strings.TrimLeft(line, " \t")
 	indent := line[:len(line)-len(content)]
+	previous := ""
+	if number > 1 {
+		previous = lines[number-2]
+	}
 	switch {
 	case opensAction(line):
 		return unrendered(number)
 	// An action on a line of its own parses as a mapping, and the next line fails.
-	case number > 1 && strings.HasPrefix(strings.TrimSpace(lines[number-2]), "{{"):
+	case strings.HasPrefix(strings.TrimSpace(previous), "{{"):
 		return unrendered(number - 1)
 	case strings.Contains(indent, "\t"):
 		return &flaw{number, "invalid YAML: a tab is used for indentation", "Indent with spaces."}
-	case strings.HasPrefix(content, "\u00a0"):
-		return &flaw{number, "invalid YAML: a no-break space is used for indentation", "Indent with ordinary spaces."}
+	case strings.HasPrefix(content, "\u00a0") || strings.Contains(line, ":\u00a0"):
+		return noBreakSpace(number)
+	case strings.Contains(previous, ":\u00a0"):
+		return noBreakSpace(number - 1)
+	case startsComment(lines[0]):
+		return &flaw{1, "neither // nor /* starts a comment in YAML or JSON", "Remove the comment, or start it with #."}
 	case strings.HasPrefix(content, "```"):
 		return &flaw{number, "invalid YAML: this is a Markdown code fence", "Remove the fence and any text around it."}
 	case opensReferenceInBrackets(line):
 		return &flaw{number, "invalid YAML: a ${...} reference inside brackets is not quoted", "Put the value in quotes."}
 	}
 	return nil
+}
+
+func noBreakSpace(line int) *flaw {
+	return &flaw{line, "invalid YAML: a no-break space stands where an ordinary one must", "Retype the spaces on this line."}
+}
+
+func startsComment(text string) bool {
+	return strings.HasPrefix(text, "//") || strings.HasPrefix(text, "/*")
 }
 
 // opensAction reports whether {{ stands outside quotes.
@@ -92,7 +108,7 @@ func opensReferenceInBrackets(line string) bool {
 	return found && strings.ContainsAny(before, "[{") && strings.Count(before, `"`)%2 == 0
 }
 
-// contentMistake recognises a mapping that is input for another tool.
+// contentMistake recognises a mapping that was not meant as one object.
 func contentMistake(file string, content map[string]any, line int) *flaw {
 	kind, apiVersion := object.String(content, "kind"), object.String(content, "apiVersion")
 	base := filepath.Base(file)
@@ -105,6 +121,9 @@ func contentMistake(file string, content map[string]any, line int) *flaw {
 		kind == "" && strings.HasPrefix(strings.ToLower(base), "kustomization"):
 		return &flaw{line, "this is a kustomization, not an object for a cluster",
 			"Build it first: `kustomize build DIR | garboard apply --name NAME -`."}
+	case object.Has(content, "items") && !strings.HasSuffix(kind, "List") && !object.Has(content, "metadata", "name"):
+		return &flaw{line, "this has items and no name, but its kind does not end in List",
+			"Write `kind: List`, or give the object a name under metadata."}
 	case kind == "" && base == "Chart.yaml":
 		return &flaw{line, "this describes a Helm chart, not an object for a cluster",
 			"Render the chart first: `helm template NAME DIR | garboard apply --name NAME -`."}

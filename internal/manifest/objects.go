@@ -100,9 +100,9 @@ func (f *finder) list(c candidate, content map[string]any) {
 		f.out.fail(&flaw{lineOf(c.node, "items"), "items is " + typeName(items) + ", not a list", hint})
 		return
 	}
-	for name := range content {
-		if !slices.Contains([]string{"apiVersion", "kind", "metadata", "items"}, name) {
-			f.out.warn(&flaw{lineOf(c.node, name), "a List has a field beside its items, which is ignored",
+	for pair := range slices.Chunk(unalias(c.node).Content, 2) {
+		if !slices.Contains([]string{"apiVersion", "kind", "metadata", "items", "<<"}, pair[0].Value) {
+			f.out.warn(&flaw{pair[0].Line, "a List has a field beside its items, which is ignored",
 				"Check its indentation: it may belong to an item."})
 		}
 	}

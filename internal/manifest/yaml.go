@@ -61,6 +61,9 @@ func findError(text string, lines []string) (int, string) {
 	last := min(1+strings.Count(text[:max(len(text)-unread, 0)], "\n"), len(lines))
 	first := 1
 	_, err := fmt.Sscanf(cause, "yaml: line %d:", &first)
+	if strings.Contains(cause, "expected ',' or") {
+		return min(first, last), cause // The line of the opening bracket is of more use.
+	}
 	first = min(max(first-1, 1), last)
 	switch {
 	case len(text) <= maxSearchSize:

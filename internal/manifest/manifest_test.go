@@ -1,0 +1,131 @@
+package manifest_test
+
+import (
+	"context"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+
+	"garboard.dev/garboard/internal/manifest"
+	"garboard.dev/garboard/internal/object"
+)
+
+func TestEveryLayoutYieldsEveryObjectWithItsLine(t *testing.T) {
+	a, b, ja, jb := named("a"), named("b"), namedJSON("a"), namedJSON("b")
+	for name, c := range map[string]struct{ text, want string }{
+		"nothing":               {"", ""},
+		"only comments":         {"# x\n---\n\n---\nnull\n...\n", ""},
+		"separator":             {a + "---\n" + b, "a:1 b:5"},
+		"comment on separator":  {"--- # x\n" + a + "---# y\n" + b, "a:2 b:6"},
+		"space after separator": {a + "--- \t\n\t\n" + b, "a:1 b:6"},
+		"empty documents":       {"---\n---\n# x\n" + a + "---\n---\n" + b + "---", "a:4 b:9"},
+		"inline":                {"--- {apiVersion: v1, kind: K, metadata: {name: a}}\n--- " + jb, "a:1 b:2"},
+		"end markers":           {a + "...\n" + b + "... # x\n", "a:1 b:5"},
+		"directives":            {"%YAML 1.2\n---\n" + a + "...\n%YAML 1.1\n%TAG ! tag:x,2000:\n# x\n---\n" + b, "a:3 b:11"},
+		"directive with no end": {a + "%YAML 1.1\n---\n" + b, "a:1 b:6"},
+		"marker in a block":     {a + "data:\n  k: |\n    ---\n    <<<<<<< x\n", "a:1"},
+		"CR only":               {strings.ReplaceAll(a+"---\n"+b, "\n", "\r"), "a:1 b:5"},
+		"byte order marks":      {"\ufeff" + a + "\ufeff---\n\ufeff" + b, "a:1 b:5"},
+		"JSON run":              {ja + jb + "\n\n" + ja + "\ufeff" + jb, "a:1 b:1 a:3 b:3"},
+		"JSON array":            {"[\n\t" + ja + ",\n\t" + jb + "\n]", "a:2 b:3"},
+		"JSON trailing comma":   {"[" + ja + ",\n]", "a:1"},
+		"JSON among YAML":       {"# x\n" + ja + " # y\n---\n" + b, "a:2 b:4"},
+		"YAML array":            {"- " + ja + "\n- " + jb, "a:1 b:2"},
+		"List":                  {"kind: List\nitems:\n- " + ja + "\n- " + jb, "a:3 b:4"},
+		"nested List":           {"kind: List\nitems:\n- kind: List\n  items:\n  - " + ja + "\n- " + jb, "a:5 b:6"},
+		"empty Lists":           {"kind: List\nitems: []\n---\nkind: RoleList\nitems:\n", ""},
+		"kind ending in List":   {"apiVersion: x/v1\nkind: AllowList\nmetadata: {name: a}\n", "a:1"},
+		"items on another kind": {a + "items: [1]\n", "a:1"},
+		"Flux Kustomization":    {"apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: a}\n", "a:1"},
+		"null namespace":        {"apiVersion: v1\nkind: K\nmetadata: {name: a, namespace: null}\n", "a:1"},
+	} {
+		t.Run(name, func(t *testing.T) { wantObjects(t, parseClean(t, c.text), c.want) })
+	}
+}
+
+func TestWideEncodingsKeepEveryCharacter(t *testing.T) {
+	for _, e := range []encoding.Encoding{
+		unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
+		unicode.UTF16(unicode.BigEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+		utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM),
+	} {
+		text, err := e.NewEncoder().String(header + "k: |\r\n  é😀\r\n")
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantEqual(t, parseClean(t, text)[0].Object["k"], "é😀\n")
+		_, findings := parse(t, text[:len(text)-1])
+		wantProblems(t, findings.Errors, "6: not valid UTF-")
+	}
+}
+
+func TestJSONValues(t *testing.T) {
+	text := strings.TrimSuffix(namedJSON("a"), "}") +
+		`, "v": ["a\/b", "\ud83d\ude00", "\\ud83d", "yes", 1.0, -1.5e0, 9007199254740993, true, null], "<<": {}}`
+	content := parseClean(t, text)[0].Object
+	wantEqual(t, content["v"], []any{"a/b", "😀", `\ud83d`, "yes", int64(1), -1.5, int64(9007199254740993), true, nil})
+	wantEqual(t, content["<<"], map[string]any{})
+}
+
+func TestItemsOfATypedListInheritItsType(t *testing.T) {
+	objects := parseClean(t, "apiVersion: rbac.authorization.k8s.io/v1\nkind: RoleList\nitems:\n- metadata: {name: a}\n- "+namedJSON("b"))
+	wantEqual(t, objects[0].ID(), object.Role.ID("", "a"))
+	wantEqual(t, objects[1].ID(), object.ConfigMap.ID("", "b"))
+}
+
+func TestAliasesShareNothing(t *testing.T) {
+	content := parseClean(t, header+"a: &a {m: {k: v}}\nb: *a\nc: {<<: *a}\n")[0].Object
+	object.Map(content, "a", "m")["k"] = "changed"
+	wantEqual(t, object.String(content, "b", "m", "k"), "v")
+	object.Map(content, "b", "m")["k"] = "changed"
+	wantEqual(t, object.String(content, "c", "m", "k"), "v")
+}
+
+func TestExplicitKeysThenEarlierMergesWin(t *testing.T) {
+	content := parseClean(t, header+"a: &a {p: a, q: a}\nb: &b {q: b, r: b}\nc: {p: c, <<: [*a, *b]}\n")[0].Object
+	wantEqual(t, content["c"], map[string]any{"p": "c", "q": "a", "r": "b"})
+}
+
+func TestLocateFindsFieldsFromManyGoroutines(t *testing.T) {
+	objects := parseClean(t, header+`---
+kind: List
+items:
+- apiVersion: v1
+  kind: K
+  metadata: &m
+    name: b
+  spec:
+    <<: *m
+    ports:
+    - 1
+    - port: 2
+---
+`+namedJSON("c")+`
+{"apiVersion": "v1", "kind": "K",
+ "metadata": {"name": "d"}}`)
+	var group sync.WaitGroup
+	for range 4 {
+		group.Go(func() {
+			wantEqual(t, objects[1].Locate(), 7)
+			wantEqual(t, objects[1].Locate("spec", "ports", "1", "port"), 15)
+			runtime.GC()
+			wantEqual(t, objects[1].Locate("spec", "ports", "7"), 13)
+			wantEqual(t, objects[1].Locate("spec", "name"), 10)
+			wantEqual(t, objects[3].Locate("metadata", "name", "deeper"), 19)
+		})
+	}
+	group.Wait()
+}
+
+func TestCancelledParseIsAnError(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	objects, findings := manifest.ParseFiles(ctx, "dir", []manifest.File{{Name: "a", Data: []byte(header)}})
+	wantObjects(t, objects, "")
+	wantProblems(t, findings.Errors, "0: interrupted")
+}
