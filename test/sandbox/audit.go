@@ -27,8 +27,8 @@ type Request struct {
 	Subresource string
 	Namespace   string
 	Name        string
-	Code        int  // 0 when the server has not answered
-	DryRun      bool // as told by the URI; client-go puts the dry run of a delete in the body, which is not logged
+	Code        int // 0 when the server has not answered
+	DryRun      bool
 }
 
 // IsWrite reports whether the request asked to change something. A dry run does not.
@@ -166,6 +166,7 @@ type auditEvent struct {
 	UserAgent      string
 	User           struct{ Username string }
 	ObjectRef      struct{ APIGroup, Resource, Subresource, Namespace, Name string }
+	RequestObject  struct{ DryRun []string }
 	ResponseStatus struct{ Code int }
 }
 
@@ -182,6 +183,6 @@ func (e *auditEvent) request() Request {
 		Namespace:   e.ObjectRef.Namespace,
 		Name:        e.ObjectRef.Name,
 		Code:        e.ResponseStatus.Code,
-		DryRun:      err == nil && uri.Query().Has("dryRun"),
+		DryRun:      len(e.RequestObject.DryRun) > 0 || (err == nil && uri.Query().Has("dryRun")),
 	}
 }

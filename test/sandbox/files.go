@@ -38,11 +38,14 @@ egressSelections:
   connection: {proxyProtocol: HTTPConnect, transport: {uds: {udsName: ` + egressSocket + `}}}
 `
 
+// Only a delete has its body logged, because that is where it asks for a dry run.
 const auditPolicy = `apiVersion: audit.k8s.io/v1
 kind: Policy
 rules:
 - level: None
   users: ["system:apiserver", "system:aggregator", "system:kube-aggregator", "` + systemUser + `"]
+- level: Request
+  verbs: [delete, deletecollection]
 - level: Metadata
 `
 

@@ -90,6 +90,7 @@ func testAudit(t *testing.T, c *sandbox.Cluster) {
 	must(t, err)
 	_, err = admin.Create(t.Context(), configMap("b"), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	must(t, err)
+	must(t, admin.Delete(t.Context(), "a", metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}))
 	watch, err := admin.Watch(t.Context(), metav1.ListOptions{})
 	must(t, err)
 	defer watch.Stop()
@@ -102,6 +103,7 @@ func testAudit(t *testing.T, c *sandbox.Cluster) {
 	want := sandbox.Requests{
 		{User: "admin", Verb: "create", Resource: "configmaps", Namespace: ns, Name: "a", Code: 201},
 		{User: "admin", Verb: "create", Resource: "configmaps", Namespace: ns, Name: "b", Code: 201, DryRun: true},
+		{User: "admin", Verb: "delete", Resource: "configmaps", Namespace: ns, Name: "a", Code: 200, DryRun: true},
 		{User: "admin", Verb: "watch", Resource: "configmaps", Namespace: ns, Code: 200},
 		{User: "guest", Verb: "get", Resource: "configmaps", Namespace: ns, Name: "a", Code: 403},
 	}

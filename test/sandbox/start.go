@@ -36,8 +36,10 @@ func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
 	// Only a new cluster is sure to get default/kubernetes: before a restart,
 	// a test may have let another Service take its address.
 	ready := c.serving
-	if c.etcd == nil {
+	if c.minor == 0 {
 		ready = c.bootstrapped
+	}
+	if c.etcd == nil {
 		if c.etcd, err = c.launch(ctx, "etcd", etcdFlags(), c.etcdListening); err != nil {
 			return err
 		}
