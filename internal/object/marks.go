@@ -9,6 +9,8 @@ const (
 	LabelManaged = "garboard.dev/managed"
 	// AnnotationDigest identifies the manifest that was last applied.
 	AnnotationDigest = "garboard.dev/digest"
+	// LabelInventory marks the ConfigMap that records an add-on.
+	LabelInventory = "garboard.dev/inventory"
 )
 
 // The annotations that users put on manifests. They are public contract.

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"cmp"
+	"net/netip"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"garboard.dev/garboard/internal/engine"
+	"garboard.dev/garboard/internal/report"
+)
+
+// policyFlags are the flags that apply and diff share, so that diff shows what apply would do.
+type policyFlags struct {
+	prune, adopt, allowMassPrune, reapply bool
+	onConflict                            *choice
+}
+
+func addPolicyFlags(cmd *cobra.Command) *policyFlags {
+	f := &policyFlags{}
+	flags := cmd.Flags()
+	flags.BoolVar(&f.prune, "prune", true, "delete what an add-on no longer holds")
+	flags.BoolVar(&f.allowMassPrune, "allow-mass-prune", false, "prune even if the source looks empty, wrong or cut off")
+	flags.BoolVar(&f.adopt, "adopt", false, "take over objects that kubectl or Helm installed")
+	flags.BoolVar(&f.reapply, "reapply", false, "send unchanged objects too, and rerun Jobs that have deleted themselves")
+	f.onConflict = addChoice(cmd, "on-conflict", "", "what to do with a stated field that another manager holds",
+		string(engine.Take), string(engine.Yield), string(engine.Fail))
+	return f
+}
+
+func (f *policyFlags) set(opts *engine.Options, sources *sourceFlags) {
+	opts.AllowMassPrune, opts.Reapply = f.allowMassPrune, f.reapply
+	opts.Policies = map[string]engine.Policy{}
+	for _, source := range sources.sources {
+		opts.Policies[source.Name] = engine.Policy{NoPrune: !f.prune, Adopt: f.adopt, OnConflict: engine.OnConflict(f.onConflict.value)}
+	}
+}
+
+func applyCommand(streams Streams) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "apply PATH...",
+		Short: "Put add-ons on a cluster, even one that is still booting",
+		Long: `Put add-ons on a cluster, even one that is still booting.
+
+Each PATH is one add-on: a file, a folder, or - for standard input. Garboard
+checks everything, waits for the API server, applies in dependency order, and
+prunes what an add-on no longer holds.
+
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 still waiting at the deadline.`,
+		Example: `  garboard apply calico/ coredns/ monitoring/
+  garboard apply --wait=ready --timeout=5m addons/*
+  helm template dns ./chart | garboard apply --name dns -`,
+	}
+	sources, policy := addSourceFlags(cmd), addPolicyFlags(cmd)
+	wait := addChoice(cmd, "wait", "", "how far objects must come", "applied", "ready")
+	var reserved addresses
+	var dns netip.Addr
+	cmd.Flags().Var(&reserved, "reserve-ip", "a Service address that someone else will claim later")
+	cmd.Flags().TextVar(&dns, "dns-ip", netip.Addr{}, "the cluster's DNS address, which is reserved (default: the tenth `IP` of the range)")
+	t := addTarget(cmd, streams, 10*time.Minute)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		policy.set(&t.opts, sources)
+		t.opts.WaitReady, t.opts.ReserveIPs, t.opts.DNSIP = wait.value == "ready", reserved, dns
+		result, err := t.runSources(cmd.Context(), sources)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(t.show(result, exitFailed, report.Printer.Result), exitFor(result, exitFailed))
+	}
+	return cmd
+}
+
+func diffCommand(streams Streams) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "diff PATH...",
+		Short: "Show what apply would change, and write nothing",
+		Long: `Show what apply would change, prunes included, and write nothing.
+
+Exit status: 0 no difference, 1 differences, above 1 an error.`,
+	}
+	sources, policy := addSourceFlags(cmd), addPolicyFlags(cmd)
+	t := addTarget(cmd, streams, time.Minute)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		policy.set(&t.opts, sources)
+		t.opts.DryRun = true
+		result, err := t.runSources(cmd.Context(), sources)
+		if err != nil {
+			return err
+		}
+		err = cmp.Or(t.show(result, exitDiffFailed, func(out report.Printer, result *engine.Result) {
+			out.Diff(result)
+			printer(t.Err).Causes(result)
+		}), exitFor(result, exitDiffFailed))
+		if err == nil && report.Differs(result) {
+			return exitDiffers
+		}
+		return err
+	}
+	return cmd
+}

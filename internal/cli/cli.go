@@ -1,0 +1,119 @@
+// Package cli is the command line: flags, wiring and exit statuses.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"k8s.io/klog/v2"
+
+	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/report"
+)
+
+// exit is an exit status, as an error whose cause has been reported already.
+type exit int
+
+// The exit statuses. They are public contract.
+const (
+	exitFailed  exit = 1
+	exitUsage   exit = 2
+	exitWaiting exit = 3
+
+	// diff follows kubectl.
+	exitDiffers    exit = 1
+	exitDiffFailed exit = 2
+)
+
+func (e exit) Error() string { return fmt.Sprint("exit status ", int(e)) }
+
+// Streams is the standard streams.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// Main runs one command and returns its exit status.
+func Main(ctx context.Context, args []string, streams Streams) int {
+	// client-go logs retries and bodies. What matters of that reaches the report.
+	klog.SetLogger(logr.Discard())
+
+	root := &cobra.Command{
+		Use:           "garboard",
+		Short:         "Put add-ons on Kubernetes clusters from the moment an API server answers, and keep them right",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(applyCommand(streams), diffCommand(streams), statusCommand(streams), deleteCommand(streams),
+		planCommand(streams), renderCommand(streams), versionCommand(streams))
+	root.SetArgs(args)
+	root.SetIn(streams.In)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.Err)
+
+	command, err := root.ExecuteContextC(ctx)
+	var status exit
+	if err == nil || errors.As(err, &status) {
+		return int(status)
+	}
+	// Commands report their own failures, so any other error is about usage.
+	for line := range strings.Lines("Error: " + strings.TrimSpace(err.Error())) {
+		printer(streams.Err).Line("%s", strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  "))
+	}
+	printer(streams.Err).Line("See '%s --help'.", command.CommandPath())
+	return int(exitUsage)
+}
+
+// written turns a failure to write results into an exit status.
+func (s Streams) written(err error, failure exit) error {
+	if err == nil {
+		return nil
+	}
+	printer(s.Err).Errors(object.Problems{{Message: "writing the output: " + err.Error()}})
+	return failure
+}
+
+func terminal(stream any) (fd int, ok bool) {
+	file, ok := stream.(*os.File)
+	if !ok {
+		return 0, false
+	}
+	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
+}
+
+func screen(w io.Writer) report.Screen {
+	if fd, ok := terminal(w); ok && os.Getenv("TERM") != "dumb" {
+		if width, height, err := term.GetSize(fd); err == nil {
+			return report.Screen{Width: width, Height: height}
+		}
+	}
+	return report.Screen{}
+}
+
+func printer(w io.Writer) report.Printer {
+	return report.Printer{Out: w, Colour: screen(w) != report.Screen{} && os.Getenv("NO_COLOR") == ""}
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+func versionCommand(streams Streams) *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		Run:   func(*cobra.Command, []string) { printer(streams.Out).Line("garboard %s", version()) },
+	}
+}

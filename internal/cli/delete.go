@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"garboard.dev/garboard/internal/engine"
+	"garboard.dev/garboard/internal/report"
+)
+
+func deleteCommand(streams Streams) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "delete ADDON...",
+		Short: "Remove add-ons from a cluster",
+		Long: `Remove add-ons from a cluster, in reverse order and under the rules of pruning.
+Namespaces, CRDs, volumes, claims and objects that were there before stay.
+
+Exit status: 0 done, 1 failed or declined, 2 wrong usage, 3 still waiting at the deadline.`,
+		Args: cobra.MinimumNArgs(1),
+	}
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask for confirmation")
+	orphan := cmd.Flags().Bool("orphan", false, "forget the add-ons and leave their objects untouched")
+	t := addTarget(cmd, streams, 10*time.Minute)
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		if t.opts.Mode = engine.Delete; *orphan {
+			t.opts.Mode = engine.Orphan
+		}
+		if !*yes {
+			if err := t.confirm(cmd.Context(), names); err != nil {
+				return err
+			}
+		}
+		result, err := t.runNames(cmd.Context(), names)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(t.show(result, exitFailed, report.Printer.Result), exitFor(result, exitFailed))
+	}
+	return cmd
+}
+
+// confirm shows what would happen, and asks.
+func (t *target) confirm(ctx context.Context, names []string) error {
+	if _, ok := terminal(t.In); !ok {
+		return errors.New("standard input is not a terminal, so there is no one to ask; pass --yes")
+	}
+	t.opts.DryRun = true
+	result, err := t.runNames(ctx, names)
+	if t.opts.DryRun = false; err != nil {
+		return err
+	}
+	if status := exitFor(result, exitFailed); status != nil {
+		return cmp.Or(t.show(result, exitFailed, report.Printer.Causes), status)
+	}
+	question := fmt.Sprintf("Delete %d of its objects", printer(t.Err).Doomed(result))
+	if t.opts.Mode == engine.Orphan {
+		question = "Forget it and leave its objects"
+	}
+	printer(t.Err).Line("")
+	printer(t.Err).Line("Add-on %s, on %s.", strings.Join(result.Addons, ", "), t.host)
+	_, _ = fmt.Fprint(t.Err, question+"? [y/N] ")
+
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(t.In).ReadString('\n')
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case line := <-answer:
+		if line == "y" || line == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	printer(t.Err).Line("Nothing was changed.")
+	return exitFailed
+}

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"garboard.dev/garboard/internal/engine"
+	"garboard.dev/garboard/internal/report"
+)
+
+func statusCommand(streams Streams) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status [ADDON...]",
+		Short: "Show the health and drift of a cluster's add-ons",
+		Long: `Show the health and drift of a cluster's add-ons. It needs no source files.
+
+Exit status: 0 all ready, 1 something failed or drifted, 2 wrong usage, 3 something is not ready.`,
+	}
+	t := addTarget(cmd, streams, time.Minute)
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		t.opts.Mode = engine.Status
+		result, err := t.runNames(cmd.Context(), names)
+		if err != nil {
+			return err
+		}
+		err = t.show(result, exitFailed, func(out report.Printer, result *engine.Result) {
+			if len(result.Addons) == 0 && result.State() == engine.Applied {
+				out.Line("No add-ons are recorded in namespace %s.", t.opts.InventoryNamespace)
+			}
+			out.Result(result)
+		})
+		if slices.ContainsFunc(result.Objects, func(o engine.Outcome) bool { return o.Drifted }) {
+			return exitFailed
+		}
+		return cmp.Or(err, exitFor(result, exitFailed))
+	}
+	return cmd
+}

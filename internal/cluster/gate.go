@@ -1,0 +1,28 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// Probe asks once whether the server is ready. A server that listens but is
+// not ready gives wrong answers: missing kinds, and refusals from an
+// authoriser that has not loaded its roles.
+func (c *Client) Probe(ctx context.Context, limit time.Duration) error {
+	return c.bounded(ctx, limit, func(ctx context.Context) error {
+		err := c.rest.Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+		switch {
+		case apierrors.IsForbidden(err) || apierrors.IsNotFound(err):
+			return nil // Some proxies and roles hide the path. Discovery comes next, and decides.
+		case apierrors.IsInternalError(err) && strings.Contains(err.Error(), "[-]etcd"):
+			return errors.New("it is up, but cannot reach etcd")
+		case apierrors.IsInternalError(err) && strings.Contains(err.Error(), "[+]"):
+			return errors.New("it is up, but not ready yet")
+		}
+		return err
+	})
+}

@@ -1,0 +1,125 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/rest"
+
+	"garboard.dev/garboard/internal/fields"
+	"garboard.dev/garboard/internal/object"
+)
+
+// Live is an object as the cluster holds it.
+type Live struct {
+	metav1.ObjectMeta `json:"metadata"`
+	// Content is nil unless the Full view was asked for.
+	Content map[string]any `json:"-"`
+}
+
+// Managed returns who owns which fields.
+func (l *Live) Managed() fields.Managed { return l.ManagedFields }
+
+// Terminating reports whether the object is being deleted.
+func (l *Live) Terminating() bool { return l != nil && l.DeletionTimestamp != nil }
+
+// View is how much of an object to ask for.
+type View bool
+
+// A large CRD is 800 kB in Full and 1 kB as Metadata.
+const (
+	Metadata View = false
+	Full     View = true
+)
+
+func (v View) accept(request *rest.Request, as string) *rest.Request {
+	if v == Full {
+		return request.SetHeader("Accept", "application/json")
+	}
+	return request.SetHeader("Accept", "application/json;as="+as+";g=meta.k8s.io;v=v1,application/json")
+}
+
+func decode(body []byte, resource object.Resource, view View) (*Live, error) {
+	live := &Live{}
+	err := kjson.Unmarshal(body, live)
+	if err == nil && view == Full {
+		err = kjson.Unmarshal(body, &live.Content)
+	}
+	if err != nil || live.Name == "" {
+		// The decoder's error could quote the object.
+		return nil, fmt.Errorf("the server's answer is not a %s", resource.Kind)
+	}
+	if view == Full {
+		// Items of a list come without them.
+		live.Content["apiVersion"], live.Content["kind"] = resource.ToAPIVersionAndKind()
+	}
+	return live, nil
+}
+
+// absent reports whether err says that the named object does not exist. A 404
+// for a version that is not served says nothing about the object.
+func absent(err error, name string) bool {
+	details := statusOf(err).Details
+	return apierrors.IsNotFound(err) && details != nil && details.Name == name
+}
+
+// Get returns an object, or nil if it does not exist.
+func (c *Client) Get(ctx context.Context, resource object.Resource, id object.ID, view View) (*Live, error) {
+	a, err := c.do(ctx, view.accept(c.request(http.MethodGet, resource, id.Namespace, id.Name), "PartialObjectMetadata"))
+	if absent(err, id.Name) {
+		return nil, nil //nolint:nilnil // Absence is an answer.
+	} else if err != nil {
+		return nil, err
+	}
+	return decode(a.body, resource, view)
+}
+
+// Query selects objects of one kind.
+type Query struct {
+	Resource object.Resource
+	// Namespace is empty for all of them.
+	Namespace string
+	Labels    string
+	View      View
+}
+
+// List returns the objects that a query selects.
+func (c *Client) List(ctx context.Context, q Query) ([]*Live, error) {
+	var all []*Live
+	for token := ""; ; {
+		request := c.request(http.MethodGet, q.Resource, q.Namespace, "").Param("limit", "2000")
+		if q.Labels != "" {
+			request.Param("labelSelector", q.Labels)
+		}
+		if token != "" {
+			request.Param("continue", token)
+		}
+		a, err := c.do(ctx, q.View.accept(request, "PartialObjectMetadataList"))
+		if err != nil {
+			return nil, err
+		}
+		var page struct {
+			Kind     string            `json:"kind"`
+			Metadata metav1.ListMeta   `json:"metadata"`
+			Items    []json.RawMessage `json:"items"`
+		}
+		if err := kjson.Unmarshal(a.body, &page); err != nil || page.Kind == "" {
+			return nil, fmt.Errorf("the server's answer is not a list of %s", q.Resource.Plural)
+		}
+		for _, item := range page.Items {
+			live, err := decode(item, q.Resource, q.View)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, live)
+		}
+		if token = page.Metadata.Continue; token == "" {
+			return all, nil
+		}
+	}
+}

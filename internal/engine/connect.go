@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/inventory"
+)
+
+const (
+	// credentialGrace lets a booting cluster get its certificates and role bindings in place.
+	credentialGrace = 30 * time.Second
+	probeInterval   = 100 * time.Millisecond
+	// Most probes are short, so that a hung one does not hide a server that has
+	// come up. Some are long, so that a slow link passes at all.
+	shortProbe, longProbe = 2 * time.Second, 8 * time.Second
+)
+
+// gate remembers the attempts to reach the server.
+type gate struct {
+	failures     int
+	refusedSince time.Time
+	interval     time.Duration
+	// kinds is the last discovery that worked.
+	kinds *cluster.Kinds
+}
+
+// connect holds the pass back until the server is ready, and reads its kinds and our records.
+func (p *pass) connect(ctx context.Context) *hold {
+	g := &p.gate
+	limit := shortProbe
+	if g.failures%4 == 3 {
+		limit = longProbe
+	}
+	err := p.client.Probe(ctx, limit)
+	if err == nil {
+		err = p.load(ctx)
+	}
+	if err == nil {
+		*g = gate{kinds: p.kinds}
+		if p.opts.Connected != nil {
+			p.opts.Connected()
+		}
+		return nil
+	}
+	if ctx.Err() != nil {
+		err = errors.New("it has not answered")
+	}
+	return g.judge(p.client.Host(), cluster.Classify(err))
+}
+
+func (p *pass) load(ctx context.Context) error {
+	var wg sync.WaitGroup
+	var loadErr error
+	if p.store == nil {
+		wg.Go(func() { p.store, loadErr = inventory.Load(ctx, p.client, p.opts.InventoryNamespace, p.opts.Owner) })
+	}
+	var err error
+	p.kinds, err = p.client.Discover(ctx)
+	if wg.Wait(); err != nil {
+		return err
+	}
+	return loadErr
+}
+
+func (g *gate) judge(host string, fault cluster.Fault) *hold {
+	g.failures++
+	// A server that is long in coming is asked less often, and a busy one is obeyed.
+	g.interval = min(probeInterval+time.Duration(g.failures)*5*time.Millisecond, 5*probeInterval)
+	if fault.Class == cluster.Busy {
+		g.interval = 5 * probeInterval
+	}
+	h := newHold(early, "api-server", "needs the API server at "+host, "Check the address and that the server is starting, or raise --timeout.")
+	h.Detail = sentence("last try: " + shorten(fault.Message))
+	switch fault.Class {
+	case cluster.Credentials:
+		h.Hint = "Check the kubeconfig's certificate authority and credentials."
+	case cluster.Forbidden:
+		h.Hint = "Garboard keeps its records in ConfigMaps. Allow this identity to list, create and update them, or pass --inventory-namespace."
+	default:
+		g.refusedSince = time.Time{}
+		return h
+	}
+	if g.refusedSince.IsZero() {
+		g.refusedSince = time.Now()
+	}
+	if time.Since(g.refusedSince) >= credentialGrace {
+		return newHold(failed, string(fault.Class), fmt.Sprintf("no access to %s after %s: %s", host, credentialGrace, fault.Message), h.Hint)
+	}
+	return h
+}

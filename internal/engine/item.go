@@ -1,0 +1,140 @@
+package engine
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"time"
+
+	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/plan"
+)
+
+// standing is how far an object has come.
+type standing int
+
+const (
+	// early will pass by itself, so it has not settled.
+	early standing = iota
+	// waiting needs something outside this run.
+	waiting
+	failed
+	done
+)
+
+// hold is why an object is not done.
+type hold struct {
+	Cause
+	standing standing
+	// pos is the field at fault, if the server named one.
+	pos object.Position
+	// blocker is the object in the way, if there is one.
+	blocker object.ID
+}
+
+func newHold(s standing, code, message, hint string) *hold {
+	return &hold{standing: s, Cause: Cause{Code: code, Message: message, Hint: hint}}
+}
+
+// task is the part of a run's memory that objects to apply and to remove share.
+type task struct {
+	Outcome
+	// hold is nil once the work is done.
+	hold *hold
+	// live is the object as last seen, or nil if it was absent.
+	live *cluster.Live
+}
+
+func newTask(addon string) task {
+	return task{
+		Outcome: Outcome{Addon: addon, Action: None},
+		hold:    newHold(early, "not-reached", "the run ended before reaching it", "Run the same command again."),
+	}
+}
+
+func (t *task) standing() standing {
+	if t.hold == nil {
+		return done
+	}
+	return t.hold.standing
+}
+
+// open reports whether a later pass should try again.
+func (t *task) open() bool { return t.standing() <= waiting }
+
+// settle records the end of an attempt. A request that the deadline cut short
+// says nothing new, so the cause found before it stands.
+func (t *task) settle(ctx context.Context, h *hold) {
+	if h == nil || h.standing == failed || ctx.Err() == nil {
+		t.hold = h
+	}
+}
+
+func (t *task) note(text string) {
+	if !slices.Contains(t.Notes, text) {
+		t.Notes = append(t.Notes, text)
+	}
+}
+
+func (t *task) outcome() Outcome {
+	o := t.Outcome
+	o.State = Applied
+	return withHold(o, t.hold)
+}
+
+func withHold(o Outcome, h *hold) Outcome {
+	if h == nil {
+		return o
+	}
+	o.State, o.Cause = Waiting, h.Cause
+	if h.standing == failed {
+		o.State = Failed
+	}
+	if h.pos.Line > 0 {
+		o.Pos = h.pos
+	}
+	return o
+}
+
+// item is one step of the plan, remembered from pass to pass. During a pass it
+// belongs to the worker that runs it; others read it only once that has ended.
+type item struct {
+	task
+	step *plan.Step
+
+	// barred is why the object cannot be written in this pass.
+	barred *hold
+	// foreign says that live was there before us.
+	foreign bool
+	// sawAbsent says that this run found no such object, so whatever is ours there now, it created.
+	sawAbsent bool
+	// unconfirmed says that an earlier attempt to create it may still land.
+	unconfirmed bool
+	replaced    bool
+	wroteAt     time.Time
+	// drawn is the addresses that the allocator gave this Service, and it gave back.
+	drawn []netip.Addr
+
+	// judged says that health was read; unready is nil if it is good.
+	judged  bool
+	unready *hold
+}
+
+func (it *item) manager() string { return object.Manager(it.Addon) }
+
+func (it *item) ready() bool { return it.hold == nil && it.judged && it.unready == nil }
+
+func (it *item) report(waitReady bool) Outcome {
+	o := it.outcome()
+	switch {
+	case !waitReady || it.hold != nil:
+	case it.ready():
+		o.State = Ready
+	case !it.judged:
+		o = withHold(o, newHold(early, "not-ready", "its health has not been read yet", ""))
+	case it.unready.Code != codeOutcomeUnknown:
+		o = withHold(o, it.unready)
+	}
+	return o
+}

@@ -1,0 +1,61 @@
+package engine
+
+import (
+	"net/netip"
+)
+
+// Mode is what a run is for.
+type Mode int
+
+const (
+	// Apply makes the cluster match the input.
+	Apply Mode = iota
+	// Delete removes the named add-ons, under the rules of pruning.
+	Delete
+	// Orphan forgets the named add-ons and touches none of their objects.
+	Orphan
+	// Status reads the named add-ons, or all, from their records.
+	Status
+)
+
+// OnConflict decides a stated field that another manager holds with another value.
+type OnConflict string
+
+// The ways to decide a conflict. The zero value takes.
+const (
+	Take  OnConflict = "take"
+	Yield OnConflict = "yield"
+	Fail  OnConflict = "fail"
+)
+
+// Policy is what can differ from add-on to add-on.
+type Policy struct {
+	NoPrune    bool
+	Adopt      bool
+	OnConflict OnConflict
+}
+
+// Options shape a run. The zero value applies, prunes and does not wait for readiness.
+type Options struct {
+	Mode Mode
+	// DryRun writes nothing, and gives each Outcome the Change that would be made.
+	DryRun    bool
+	WaitReady bool
+	// Reapply sends unchanged objects too.
+	Reapply        bool
+	AllowMassPrune bool
+	Policies       map[string]Policy
+
+	// ReserveIPs and DNSIP are kept from dynamic Services. DNSIP defaults to the tenth address of the range.
+	ReserveIPs []netip.Addr
+	DNSIP      netip.Addr
+
+	// InventoryNamespace defaults to kube-system, and Owner to "cli".
+	InventoryNamespace string
+	Owner              string
+
+	// Connected is called when the server has answered, and Progress when an
+	// object's Outcome may have changed. Calls never overlap.
+	Connected func()
+	Progress  func(Outcome)
+}

@@ -1,0 +1,161 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"garboard.dev/garboard/internal/inventory"
+	"garboard.dev/garboard/internal/object"
+)
+
+// lastWords is how long a run that was told to stop may take to leave things in order.
+const lastWords = time.Second
+
+func briefly(ctx context.Context) (context.Context, context.CancelFunc) {
+	extended, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(lastWords, cancel) })
+	return extended, func() {
+		stop()
+		cancel()
+	}
+}
+
+// checkRecords refuses add-ons whose records cannot be used.
+func (p *pass) checkRecords() object.Problems {
+	var problems object.Problems
+	wanted := map[string]bool{}
+	for _, m := range p.input.Manifests {
+		wanted[m.Addon] = true
+	}
+	for _, addon := range p.input.Addons {
+		var refusal *inventory.Refusal
+		switch {
+		case errors.As(p.store.Check(addon), &refusal):
+			problems = append(problems, object.Problem{Message: refusal.Message, Hint: refusal.Hint})
+		case p.store.Knows(addon) || wanted[addon]:
+		case p.opts.Mode == Apply:
+			problems = append(problems, object.Problem{
+				Message: "add-on " + addon + " holds no objects",
+				Hint:    "Check its path. In a folder, Garboard reads the files that end in .yaml, .yml or .json.",
+			})
+		default:
+			problems = append(problems, p.noSuchAddon(addon))
+		}
+	}
+	return problems
+}
+
+func (p *pass) noSuchAddon(addon string) object.Problem {
+	problem := object.Problem{
+		Message: fmt.Sprintf("no add-on named %s is recorded in namespace %s", addon, p.opts.InventoryNamespace),
+		Hint:    "Check the context and --inventory-namespace.",
+	}
+	if known := p.store.Addons(); len(known) > 0 {
+		problem.Hint = "It holds: " + strings.Join(known, ", ") + "."
+	}
+	return problem
+}
+
+// entryOf returns an item's entry as the last run left it, brought up to date with what was observed.
+func (p *pass) entryOf(it *item) inventory.Entry {
+	entry, _ := p.store.Get(it.Addon, it.ID)
+	switch {
+	case it.barred != nil:
+	case it.live == nil && p.needsWrite(it):
+		entry = inventory.Entry{}
+	case it.live != nil && it.live.UID != entry.UID:
+		entry = inventory.Entry{UID: it.live.UID, Foreign: it.foreign}
+	case it.live != nil:
+		entry.Foreign = it.foreign
+	}
+	entry.ID, entry.Version, entry.Plural = it.ID, it.step.Resource.Version, it.step.Resource.Plural
+	entry.Kept, entry.CreateOnly = false, it.step.CreateOnly
+	return entry
+}
+
+// writeAhead records before applying: after a crash, an object that exists but
+// is not recorded could never be pruned.
+func (p *pass) writeAhead(ctx context.Context) {
+	for _, it := range p.all() {
+		if !it.open() || (it.barred != nil && it.barred.Code == codeOwned) {
+			continue
+		}
+		if it.barred != nil && it.barred.standing == early {
+			continue
+		}
+		entry := p.entryOf(it)
+		entry.Behind = it.barred != nil || (p.needsWrite(it) && !p.intact(it))
+		p.store.Put(it.Addon, entry)
+	}
+	p.flush(ctx, p.store.Flush)
+	for _, it := range p.all() {
+		if h := p.unsaved[it.Addon]; h != nil && it.open() && it.barred == nil && p.needsWrite(it) {
+			it.barred = h
+		}
+	}
+}
+
+// remember records the object as it is now that the item is done.
+func (p *pass) remember(it *item, written, yielded bool) {
+	entry := p.entryOf(it)
+	entry.Behind = false
+	if written {
+		entry.Digest, entry.Fields, entry.Yielded = it.step.Digest, it.live.Managed().Fingerprint(it.manager()), yielded
+	}
+	if it.live != nil {
+		entry.Job = jobState(it.ID, it.live)
+	}
+	p.store.Put(it.Addon, entry)
+}
+
+// record saves the outcome of the pass, even if the run has just been told to stop.
+func (p *pass) record(ctx context.Context) {
+	ctx, cancel := briefly(ctx)
+	defer cancel()
+	save := p.store.Flush
+	if p.opts.Mode != Apply {
+		p.forgetKept()
+		save = p.store.Remove
+	}
+	p.flush(ctx, save)
+}
+
+func (p *pass) flush(ctx context.Context, save func(context.Context, string) error) {
+	if p.opts.DryRun {
+		return
+	}
+	var mu sync.Mutex
+	each(p.input.Addons, func(addon string) {
+		err := save(ctx, addon)
+		var h *hold
+		var refusal *inventory.Refusal
+		if errors.As(err, &refusal) {
+			h = newHold(failed, "inventory", refusal.Message, refusal.Hint)
+		} else if err != nil {
+			h = p.explain(ctx, &task{}, err)
+			h.Detail = strings.TrimSpace(fmt.Sprintf("This holds up the record in ConfigMap %s/%s, which is written first. %s",
+				p.opts.InventoryNamespace, inventory.Name(addon), h.Detail))
+			if h.Code == codeNamespaceMissing {
+				h.standing = early // kube-system is moments away.
+			}
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		p.unsaved[addon] = h
+	})
+}
+
+// reportUnsaved tells of a record that lacks the outcome of the run. It already
+// names every object, so the next run loses nothing but time.
+func (p *pass) reportUnsaved(result *Result, addon string, h *hold) {
+	problem := object.Problem{Message: fmt.Sprintf("the record of add-on %s is not up to date: %s", addon, h.Message), Hint: h.Hint}
+	if h.standing == failed || p.opts.Mode != Apply {
+		result.Errors = append(result.Errors, problem)
+	} else {
+		result.Warnings = append(result.Warnings, problem)
+	}
+}

@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"slices"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// Action is what a run did to an object.
+type Action string
+
+// The actions. They are public contract.
+const (
+	Created   Action = "created"
+	Updated   Action = "updated"
+	Recreated Action = "recreated"
+	Unchanged Action = "unchanged"
+	Pruned    Action = "pruned"
+	// Kept has left the source and stays in the cluster, in some add-on's care.
+	Kept Action = "kept"
+	// Orphaned stays in the cluster and is no longer recorded.
+	Orphaned Action = "orphaned"
+	// Skipped was left out on purpose, or because something that it needs failed.
+	Skipped Action = "skipped"
+	None    Action = "none"
+)
+
+// State is where an object stands.
+type State string
+
+// The states. They are public contract.
+const (
+	Ready   State = "ready"
+	Applied State = "applied"
+	Waiting State = "waiting"
+	Failed  State = "failed"
+)
+
+// Cause says why something waits or failed. Objects held up by one thing have
+// equal Causes, so that it can be named once.
+type Cause struct {
+	// Code is for programs.
+	Code string `json:"code"`
+	// Message starts with "needs " when it completes a sentence about the object.
+	Message string `json:"message"`
+	// Detail and Hint are sentences: what lies behind it, and what to do next.
+	Detail string `json:"detail,omitempty"`
+	Hint   string `json:"hint,omitempty"`
+}
+
+// Outcome is what became of one object of one add-on.
+type Outcome struct {
+	Addon   string
+	ID      object.ID
+	Version string
+	Pos     object.Position
+	Action  Action
+	State   State
+	// Reason explains an action that needs it. Cause is set while the State is Waiting or Failed.
+	Reason string
+	Cause  Cause
+	// Notes tell of other managers' fields.
+	Notes []string
+	// Drifted is set by Status when the object is no longer as it was applied.
+	Drifted bool
+	// Change is set by Diff.
+	Change *Change
+}
+
+// Change is an object before and after a run. It holds no Secret value.
+type Change struct {
+	// Before is nil for a creation, and After for a deletion.
+	Before, After map[string]any
+	// Unchecked says why the server could not check After, if it could not.
+	Unchecked string
+}
+
+// Result is where a run stands after a pass.
+type Result struct {
+	Addons  []string
+	Objects []Outcome
+	// Blocked is set while the whole run waits, and Errors when it stopped before any write.
+	Blocked  Cause
+	Errors   object.Problems
+	Warnings object.Problems
+	// Done says that another pass would change nothing.
+	Done bool
+}
+
+// State returns the worst state in the result.
+func (r *Result) State() State {
+	has := func(state State) bool {
+		return slices.ContainsFunc(r.Objects, func(o Outcome) bool { return o.State == state })
+	}
+	switch {
+	case len(r.Errors) > 0 || has(Failed):
+		return Failed
+	case !r.Done || has(Waiting):
+		return Waiting
+	case has(Applied) || len(r.Objects) == 0:
+		return Applied
+	default:
+		return Ready
+	}
+}

@@ -1,0 +1,217 @@
+// Package engine runs a plan against a cluster.
+//
+// A pass does what can be done now, and returns what is still pending and why.
+// It never sleeps; the caller decides when to make the next one.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/inventory"
+	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/plan"
+)
+
+// Run is one attempt to bring a cluster to its input, over as many passes as it takes.
+type Run struct {
+	client *cluster.Client
+	writer writer
+	input  *plan.Input
+	opts   Options
+	hider  *hider
+
+	gate     gate
+	store    *inventory.Store
+	items    map[*plan.Manifest]*item
+	removals []*removal
+	// removed holds the objects that the run has deleted, or in a dry run would have.
+	removed map[types.UID]bool
+	// guarded says that the checks before the first write have passed.
+	guarded bool
+	pace    pace
+	last    *Result
+
+	mu       sync.Mutex
+	warnings object.Problems
+}
+
+// pass holds what is true for one pass only.
+type pass struct {
+	*Run
+	kinds *cluster.Kinds
+	plan  *plan.Plan
+	cache cache
+	// absent holds the objects that this run has found missing, and so is creating.
+	absent map[object.ID]bool
+	// wanted finds an item by its object's UID, and leaving the removals of an object.
+	wanted  map[types.UID]*item
+	leaving map[object.ID][]*removal
+	// unsaved holds, by add-on, why its record could not be written.
+	unsaved map[string]*hold
+}
+
+// New starts a run. Other modes than Apply read only the input's names.
+func New(client *cluster.Client, input *plan.Input, opts Options) *Run {
+	opts.InventoryNamespace = cmp.Or(opts.InventoryNamespace, inventory.DefaultNamespace)
+	opts.Owner = cmp.Or(opts.Owner, "cli")
+	r := &Run{
+		client: client, writer: client, input: input, opts: opts, hider: newHider(input),
+		items: map[*plan.Manifest]*item{}, removed: map[types.UID]bool{},
+	}
+	if opts.DryRun {
+		r.writer = newPreview(client)
+	}
+	for _, m := range input.Manifests {
+		r.items[m] = &item{task: newTask(m.Addon)}
+	}
+	return r
+}
+
+// Pass makes one pass and returns where the run stands.
+func (r *Run) Pass(ctx context.Context) *Result {
+	r.last = r.pass(ctx)
+	return r.last
+}
+
+func (r *Run) pass(ctx context.Context) *Result {
+	p := &pass{Run: r, absent: map[object.ID]bool{}, unsaved: map[string]*hold{}}
+	if h := p.connect(ctx); h != nil {
+		if ctx.Err() != nil && r.last != nil {
+			return r.last // The deadline cut the probe short, which says nothing new.
+		}
+		return p.stopped(h)
+	}
+	if r.opts.Mode == Status {
+		return p.status(ctx)
+	}
+	if errs := p.begin(ctx); len(errs) > 0 {
+		return &Result{Addons: r.input.Addons, Errors: errs, Warnings: r.warnings, Done: true}
+	}
+	p.writeAhead(ctx)
+	p.schedule(ctx)
+	p.prune(ctx)
+	p.checkHealth(ctx)
+	p.record(ctx)
+	return p.result()
+}
+
+// begin reads all that the pass needs, and refuses a run that must not write.
+func (p *pass) begin(ctx context.Context) object.Problems {
+	if errs := p.order(p.kinds.Find); len(errs) > 0 {
+		return errs
+	}
+	if !p.guarded {
+		if errs := p.checkRecords(); len(errs) > 0 {
+			return errs
+		}
+	}
+	p.findRemovals()
+	p.observe(ctx)
+	if !p.guarded {
+		if errs := p.checkMassPrune(); len(errs) > 0 {
+			return errs
+		}
+		p.guarded = true
+	}
+	return nil
+}
+
+func (p *pass) order(served plan.Served) object.Problems {
+	var findings object.Findings
+	p.plan, findings = p.input.Order(served)
+	for _, s := range p.plan.Steps {
+		it := p.item(s)
+		it.step, it.ID, it.Version, it.Pos = s, s.ID, s.Resource.Version, s.Source.Pos
+	}
+	return findings.Errors
+}
+
+func (p *pass) item(s *plan.Step) *item { return p.items[s.Manifest] }
+
+// find returns the first item that applies an object, or nil.
+func (p *pass) find(id object.ID) *item {
+	if s := p.plan.Find(id); s != nil {
+		return p.item(s)
+	}
+	return nil
+}
+
+// all lists the items in plan order.
+func (p *pass) all() []*item {
+	items := make([]*item, len(p.plan.Steps))
+	for i, s := range p.plan.Steps {
+		items[i] = p.item(s)
+	}
+	return items
+}
+
+func (p *pass) inRun(addon string) bool { return slices.Contains(p.input.Addons, addon) }
+
+func (r *Run) warn(pos object.Position, message, hint string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if problem := (object.Problem{Pos: pos, Message: message, Hint: hint}); !slices.Contains(r.warnings, problem) {
+		r.warnings = append(r.warnings, problem)
+	}
+}
+
+func (r *Run) announce(o Outcome) {
+	if r.opts.Progress != nil {
+		r.opts.Progress(o)
+	}
+}
+
+// stopped is the result of a pass that did not get past the gate.
+func (p *pass) stopped(h *hold) *Result {
+	served := plan.Offline
+	if p.gate.kinds != nil {
+		served = p.gate.kinds.Find
+	}
+	p.order(served)
+	result := p.result()
+	for i, o := range result.Objects {
+		if o.State == Waiting {
+			result.Objects[i] = withHold(o, h)
+		}
+	}
+	if result.Done = h.standing == failed; result.Done {
+		result.Errors = object.Problems{{Message: h.Message, Hint: h.Hint}}
+		result.Objects = slices.DeleteFunc(result.Objects, func(o Outcome) bool { return o.Cause == h.Cause })
+	} else {
+		result.Blocked = h.Cause
+	}
+	p.pace = pace{delay: p.gate.interval}
+	return result
+}
+
+func (p *pass) result() *Result {
+	result := &Result{Addons: p.input.Addons, Warnings: slices.Clone(p.warnings)}
+	var next tally
+	for _, it := range p.all() {
+		result.Objects = append(result.Objects, it.report(p.opts.WaitReady))
+		next.add(&it.task)
+		next.addHealth(it, p.opts.WaitReady)
+	}
+	for _, rm := range p.removals {
+		if next.add(&rm.task); !rm.silent {
+			result.Objects = append(result.Objects, rm.outcome())
+		}
+	}
+	for _, addon := range p.input.Addons {
+		if h := p.unsaved[addon]; h != nil && h.standing == early {
+			next.early, result.Blocked = true, h.Cause
+		} else if h != nil {
+			p.reportUnsaved(result, addon, h)
+		}
+	}
+	// After a failure the run still applies what it can, but waiting for health would only delay the news.
+	result.Done = !next.early && !next.waiting && (len(next.watch) == 0 || result.State() == Failed)
+	p.pace.update(next)
+	return result
+}

@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/plan"
+)
+
+// hookUptake is how long API servers get to start calling a new admission hook.
+// They give no sign of it, and until then they admit objects without it.
+const hookUptake = 3 * time.Second
+
+// schedule visits each open item once, as soon as its prerequisites have been visited.
+func (p *pass) schedule(ctx context.Context) {
+	unvisited := map[*item]int{}
+	dependants := map[*item][]*item{}
+	var queue []*item
+	for _, it := range p.all() {
+		if !it.open() {
+			continue
+		}
+		for _, edge := range it.step.Needs {
+			if on := p.item(edge.On); on.open() {
+				unvisited[it]++
+				dependants[on] = append(dependants[on], it)
+			}
+		}
+		if unvisited[it] == 0 {
+			queue = append(queue, it)
+		}
+	}
+	// The server takes longest over large CRDs, so they start first.
+	slices.SortStableFunc(queue, func(a, b *item) int { return b.step.Size>>16 - a.step.Size>>16 })
+
+	visited := make(chan *item)
+	for running := 0; running+len(queue) > 0; running-- {
+		for ; len(queue) > 0 && running < cluster.InFlight; queue, running = queue[1:], running+1 {
+			go func(it *item) {
+				it.settle(ctx, p.visit(ctx, it))
+				visited <- it
+			}(queue[0])
+		}
+		it := <-visited
+		p.announce(it.outcome())
+		for _, next := range dependants[it] {
+			if unvisited[next]--; unvisited[next] == 0 {
+				queue = append(queue, next)
+			}
+		}
+	}
+}
+
+// visit brings one object as far as it can come now.
+func (p *pass) visit(ctx context.Context, it *item) *hold {
+	// What is in a dying Namespace, or of a dying kind, goes with it, unchanged or not.
+	for _, id := range []object.ID{object.Namespace.ID("", it.ID.Namespace), it.step.Resource.CRD()} {
+		if container := p.find(id); container != nil && container.live.Terminating() && container.hold != nil {
+			return container.hold.inherited()
+		}
+	}
+	if it.barred != nil {
+		if h := p.unmet(ctx, it); h != nil && it.barred.standing != failed {
+			return h
+		}
+		return it.barred
+	}
+	if first := p.find(it.ID); first != it && first.hold == nil {
+		it.live, it.foreign = first.live, first.foreign
+		if first.Change != nil {
+			it.Action = Unchanged // The first add-on shows the difference.
+			return nil
+		}
+	}
+	if !p.needsWrite(it) {
+		p.leave(it)
+		return nil
+	}
+	if h := p.unmet(ctx, it); h != nil {
+		return h
+	}
+	return p.write(ctx, it)
+}
+
+// unmet returns the worst reason why an item's prerequisites keep it back.
+func (p *pass) unmet(ctx context.Context, it *item) *hold {
+	if p.opts.DryRun {
+		return nil
+	}
+	var holds []*hold
+	for _, edge := range it.step.Needs {
+		holds = append(holds, p.lacking(it, edge))
+	}
+	for _, id := range it.step.Awaits {
+		holds = append(holds, p.awaitOutside(ctx, it, id))
+	}
+	// Waiting outranks early: the item will still be held when the early one has passed.
+	var worst *hold
+	for _, h := range holds {
+		if h != nil && (worst == nil || h.standing > worst.standing) {
+			worst = h
+		}
+	}
+	if worst != nil && worst.standing == failed {
+		it.Action = Skipped
+	}
+	return worst
+}
+
+func (p *pass) lacking(it *item, edge plan.Edge) *hold {
+	on, need := p.item(edge.On), edge.Need
+	if (edge.OnCreate && it.live != nil) || (need == plan.Present && on.live != nil) {
+		need = plan.Settled
+	}
+	switch {
+	case on.standing() == early:
+		return on.hold.inherited()
+	case need == plan.Settled:
+		return nil
+	case on.standing() == failed && on.Action != Skipped:
+		return newHold(failed, "dependency-failed", fmt.Sprintf("needs %s, which failed", on.ID), "")
+	case on.hold != nil:
+		return on.hold.inherited()
+	case need == plan.Serving && time.Since(on.wroteAt) < hookUptake:
+		return newHold(early, "hook-starting", fmt.Sprintf("needs %s, which the API server is still taking up", on.ID), "")
+	case need != plan.Ready || on.ready():
+		return nil
+	case !on.judged:
+		return newHold(early, codeNotReady, fmt.Sprintf("needs %s to be ready", on.ID), "")
+	default:
+		return needsReady(on.ID, on.unready)
+	}
+}
+
+// inherited is the hold of an object that waits for h's. Its Cause is the same, so that the root is named once.
+func (h *hold) inherited() *hold {
+	return &hold{Cause: h.Cause, standing: h.standing}
+}
+
+func needsReady(id object.ID, unready *hold) *hold {
+	h := newHold(unready.standing, codeNotReady, fmt.Sprintf("needs %s to be ready", id), unready.Hint)
+	if unready.Code == codeOutcomeUnknown {
+		h.standing = failed
+	}
+	h.Detail = sentence(unready.Message)
+	return h
+}

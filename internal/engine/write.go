@@ -1,0 +1,193 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/fields"
+	"garboard.dev/garboard/internal/inventory"
+	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/plan"
+)
+
+// writer changes a cluster, or in a dry run imagines it.
+type writer interface {
+	Apply(context.Context, cluster.Write) (cluster.Written, error)
+	SetManaged(context.Context, cluster.Write, *cluster.Live, fields.Managed) (*cluster.Live, error)
+	Delete(context.Context, object.Resource, *cluster.Live) error
+}
+
+const reasonForeign = "it was there before: the stated fields are set, and it will never be pruned (--adopt takes it over)"
+
+// leave finishes an item that needs no request.
+func (p *pass) leave(it *item) {
+	entry, _ := p.store.Get(it.Addon, it.ID)
+	it.Action = Unchanged
+	switch {
+	case it.live == nil:
+		it.Reason = goneJobReason(entry.Job)
+		if entry.Job == inventory.JobStarted {
+			it.Action = Skipped
+		}
+	case it.step.CreateOnly && !p.intact(it):
+		it.Reason = "it exists and is create-only"
+	case p.opts.DryRun:
+		noteHandEdits(&it.task, it.live)
+	}
+	p.remember(it, false, false)
+}
+
+// write creates or updates an object.
+func (p *pass) write(ctx context.Context, it *item) *hold {
+	if ctx.Err() != nil {
+		return it.hold
+	}
+	if it.live.Terminating() {
+		return p.terminating(ctx, it.ID, it.live)
+	}
+	if h := p.awaitAddresses(ctx, it); h != nil {
+		return h
+	}
+	if plan.IsHook(it.ID.Type()) && !p.opts.DryRun && it.live == nil && p.hookMayBlockRecords(it) {
+		// What has been applied is recorded while that is still possible. A failure shows at the end of the pass.
+		each(p.input.Addons, func(addon string) { _ = p.store.Flush(ctx, addon) })
+	}
+	if p.opts.DryRun {
+		return p.previewWrite(ctx, it)
+	}
+	return p.upsert(ctx, it)
+}
+
+func (p *pass) upsert(ctx context.Context, it *item) *hold {
+	if it.live == nil {
+		return p.create(ctx, it)
+	}
+	return p.update(ctx, it)
+}
+
+// hookMayBlockRecords reports whether a hook names ConfigMaps, which is where the records are.
+func (p *pass) hookMayBlockRecords(it *item) bool {
+	for _, webhook := range object.Maps(it.step.Content(), "webhooks") {
+		for _, rule := range object.Maps(webhook, "rules") {
+			for _, resource := range object.Strings(rule, "resources") {
+				if strings.HasPrefix(resource, "*") || strings.HasPrefix(resource, "configmaps") {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+func (p *pass) request(it *item, body map[string]any) cluster.Write {
+	view := viewOf(it.ID) || cluster.View(it.ID.Is(object.Service))
+	return cluster.Write{Resource: it.step.Resource, ID: it.ID, Body: body, Manager: it.manager(), View: view}
+}
+
+func (p *pass) create(ctx context.Context, it *item) *hold {
+	written, h := p.applyNew(ctx, it)
+	if h != nil {
+		return h
+	}
+	it.live, it.Action = written.Live, Created
+	if it.replaced {
+		it.Action = Recreated
+	}
+	// Someone got there between our look and our apply: a controller, or our own earlier request.
+	if !written.Created && (!it.unconfirmed || !it.live.Managed().OnlyOurs()) {
+		it.foreign, it.Action, it.Reason = true, Updated, reasonForeign
+	}
+	p.remember(it, true, false)
+	if h := p.keepOffReserved(ctx, it); h != nil {
+		return h
+	}
+	if p.adopts(it) {
+		it.Reason = ""
+		return p.update(ctx, it)
+	}
+	// Fields that others will manage are stated once, to give them their first value.
+	ceded, h := p.ceded(ctx, it, true)
+	if h == nil && !p.opts.DryRun {
+		h = p.release(ctx, it, ceded)
+	}
+	if h != nil && h.standing == failed {
+		return h
+	}
+	// A release that lost a race is made up for by the first update.
+	p.finish(it, written, false)
+	return nil
+}
+
+func (p *pass) update(ctx context.Context, it *item) *hold {
+	if it.sawAbsent && !it.foreign && it.Action == None && p.find(it.ID) == it {
+		it.Action = Created // The answer to our own request was lost.
+	}
+	if h := p.keepOffReserved(ctx, it); h != nil {
+		return h
+	}
+	if p.jobOutdated(it) {
+		return p.recreate(ctx, it)
+	}
+	changed := !p.intact(it) || !sameContent(it.step, it.live)
+	before := it.live
+	if owners := p.coOwners(it); len(owners) > 0 && !sameContent(it.step, it.live) {
+		p.warn(it.Pos, fmt.Sprintf("%s is shared with add-on %s, and this run changes it", it.ID, strings.Join(owners, ", ")),
+			"Make the same change there, or its next run will undo this one.")
+	}
+
+	u := &updating{pass: p, it: it}
+	written, h := u.run(ctx)
+	if h != nil || u.recreated {
+		return h
+	}
+	if entry, _ := p.store.Get(it.Addon, it.ID); entry.Yielded && p.intact(it) {
+		changed = false
+	}
+	it.live = written.Live
+	// A new resourceVersion is no proof of change: status moves it, and some applies always do.
+	changed = changed || before.Generation != it.live.Generation ||
+		before.Managed().Fingerprint(it.manager()) != it.live.Managed().Fingerprint(it.manager())
+	if it.Action == None {
+		if it.Action = Unchanged; changed && before.ResourceVersion != it.live.ResourceVersion || u.adopted {
+			it.Action = Updated
+		}
+	}
+	if it.foreign && !before.Managed().Has(it.manager()) {
+		it.Reason = reasonForeign
+	}
+	p.finish(it, written, u.yielded)
+	return nil
+}
+
+func (p *pass) finish(it *item, written cluster.Written, yielded bool) {
+	if it.Action != Unchanged {
+		it.wroteAt = time.Now()
+	}
+	for _, warning := range written.Warnings {
+		p.warn(it.Pos, it.ID.String()+": "+p.hider.warning(it.ID, warning), "")
+	}
+	p.remember(it, true, yielded)
+}
+
+// terminating explains an object that must finish going before it can be made again.
+func (p *pass) terminating(ctx context.Context, id object.ID, live *cluster.Live) *hold {
+	h := newHold(waiting, "terminating", fmt.Sprintf("needs %s to finish being deleted", id),
+		"If that is stuck, repair the controller behind the finalizer.")
+	if len(live.Finalizers) > 0 {
+		h.Detail = "It is held by the finalizer " + strings.Join(live.Finalizers, ", ") + "."
+	}
+	if !id.Is(object.Namespace) {
+		return h
+	}
+	if namespace, _ := p.get(ctx, id, cluster.Full); namespace != nil {
+		for _, condition := range object.Maps(namespace.Content, "status", "conditions") {
+			if object.String(condition, "status") == "True" {
+				h.Detail = strings.TrimSpace(h.Detail + " " + sentence(object.String(condition, "message")))
+			}
+		}
+	}
+	return h
+}

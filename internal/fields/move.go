@@ -1,0 +1,141 @@
+package fields
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// An apply removes the fields that its manager alone owned and no longer
+// states. So moving ownership, which changes no value, decides what the next
+// apply removes, and the object changes once, from one valid state to another.
+
+// with returns m with entry i holding set. The server drops an empty entry by itself.
+func (m Managed) with(i int, set *fieldpath.Set) Managed {
+	raw, _ := set.ToJSON() // It fails only on values that JSON, where they came from, cannot hold.
+	m = slices.Clone(m)
+	m[i].FieldsV1 = metav1.NewFieldsV1(string(raw))
+	return m
+}
+
+func (m Managed) give(manager, apiVersion string, set *fieldpath.Set) Managed {
+	if !m.Has(manager) {
+		now := metav1.Now()
+		m = append(slices.Clone(m), metav1.ManagedFieldsEntry{
+			Manager: manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: apiVersion, FieldsType: "FieldsV1", Time: &now,
+		})
+	}
+	return m.with(m.index(manager), m.owned(manager).Union(set))
+}
+
+func within(set *fieldpath.Set, roots []object.Path) *fieldpath.Set {
+	found := fieldpath.NewSet()
+	for path := range set.All() {
+		converted := convert(path)
+		if slices.ContainsFunc(roots, func(root object.Path) bool { return root.Covers(converted) }) {
+			found.Insert(path)
+		}
+	}
+	return found
+}
+
+// Release makes manager give up fields, so that leaving them out of its next
+// apply keeps their values. It reports whether manager held any.
+func (m Managed) Release(manager string, roots []object.Path) (Managed, bool) {
+	owned := m.owned(manager)
+	released := within(owned, roots)
+	if released.Empty() {
+		return m, false
+	}
+	return m.with(m.index(manager), owned.Difference(released)), true
+}
+
+// Atomic returns the list or mapping around path that the server treats as one
+// value, if there is one. A part of such a value cannot be left to someone else.
+func (m Managed) Atomic(path object.Path) (object.Path, bool) {
+	all := fieldpath.NewSet()
+	for _, entry := range m {
+		all = all.Union(setOf(entry))
+	}
+	for _, leaf := range paths(all.Leaves()) {
+		if len(leaf) < len(path) && path[:len(leaf)].Covers(leaf) {
+			return leaf, true
+		}
+	}
+	return nil, false
+}
+
+// Adoption is the result of taking over from other managers.
+type Adoption struct {
+	Managed Managed
+	From    []string
+	// Moved is what they held. What the manifest does not state of it will go.
+	Moved []object.Path
+}
+
+// IsInstaller reports whether a manager is a tool that writes once and leaves.
+// "manager" is not one: ClusterResourceSet shares that name with many running operators.
+func IsInstaller(manager string) bool {
+	return slices.Contains([]string{"helm", "kubectl", "kubectl-client-side-apply", "kubectl-create", lastAppliedManager}, manager)
+}
+
+const lastAppliedManager = "kubectl-last-applied"
+
+// Adopt moves to manager the fields of the managers that from picks.
+func (m Managed) Adopt(manager, apiVersion string, from func(manager string) bool) Adoption {
+	var adoption Adoption
+	moved := fieldpath.NewSet()
+	for _, entry := range m {
+		if entry.Subresource != "" || entry.Manager == manager || !from(entry.Manager) {
+			adoption.Managed = append(adoption.Managed, entry)
+			continue
+		}
+		moved = moved.Union(asData(setOf(entry)))
+		if !slices.Contains(adoption.From, entry.Manager) {
+			adoption.From = append(adoption.From, entry.Manager)
+		}
+	}
+	if from(lastAppliedManager) {
+		// It holds a whole manifest, Secret values too, and server-side kubectl keeps it without owning it.
+		moved.Insert(fieldpath.MakePathOrDie("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"))
+	}
+	adoption.Moved = paths(moved)
+	adoption.Managed = adoption.Managed.give(manager, apiVersion, moved)
+	return adoption
+}
+
+// Removed lists the moved fields that before has and after lacks.
+func (a Adoption) Removed(before, after map[string]any) []object.Path {
+	return outermost(slices.DeleteFunc(slices.Clone(a.Moved), func(path object.Path) bool {
+		return !path.In(before) || path.In(after)
+	}))
+}
+
+// Obstacles is the result of claiming what stands in an apply's way.
+type Obstacles struct {
+	Managed Managed
+	Paths   []object.Path
+	// Rivals held some of them. The rest were the server's defaults.
+	Rivals Holdings
+}
+
+// ClaimObstacles moves to manager the live fields that cannot stand beside the
+// desired ones, so that its next apply removes them.
+func (m Managed) ClaimObstacles(manager, apiVersion string, desired, live map[string]any) Obstacles {
+	claimed := fieldpath.NewSet(obstacles(nil, "", desired, live)...)
+	o := Obstacles{Managed: m, Paths: paths(claimed)}
+	for i, entry := range m {
+		held := within(setOf(entry), o.Paths)
+		if held.Empty() || applies(entry, manager) {
+			continue
+		}
+		claimed = claimed.Union(held)
+		o.Rivals = o.Rivals.Add(entry.Manager, outermost(paths(held))...)
+		o.Managed = o.Managed.with(i, setOf(entry).Difference(held))
+	}
+	o.Managed = o.Managed.give(manager, apiVersion, claimed)
+	return o
+}

@@ -1,0 +1,104 @@
+package fields
+
+import (
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// Holding is some fields and the manager that holds them.
+type Holding struct {
+	Manager string
+	Paths   []object.Path
+}
+
+// Holdings is one Holding for each manager.
+type Holdings []Holding
+
+// String reads `spec.replicas from "kubectl-scale"`.
+func (hs Holdings) String() string {
+	parts := make([]string, len(hs))
+	for i, h := range hs {
+		parts[i] = List(h.Paths) + ` from "` + h.Manager + `"`
+	}
+	return strings.Join(parts, "; ")
+}
+
+// List joins paths with commas.
+func List(paths []object.Path) string {
+	names := make([]string, len(paths))
+	for i, path := range paths {
+		names[i] = path.String()
+	}
+	return strings.Join(names, ", ")
+}
+
+// Paths lists every path.
+func (hs Holdings) Paths() []object.Path {
+	var all []object.Path
+	for _, h := range hs {
+		all = append(all, h.Paths...)
+	}
+	return all
+}
+
+// Add returns hs with paths under manager.
+func (hs Holdings) Add(manager string, paths ...object.Path) Holdings {
+	if i := slices.IndexFunc(hs, func(h Holding) bool { return h.Manager == manager }); i >= 0 {
+		hs[i].Paths = append(hs[i].Paths, paths...)
+	} else if len(paths) > 0 {
+		hs = append(hs, Holding{manager, paths})
+	}
+	return hs
+}
+
+// Find turns a field as the server prints it in a conflict into a path. The
+// printed form is ambiguous for keys with dots, so it is looked up, not parsed.
+func (m Managed) Find(printed string) (object.Path, bool) {
+	for _, entry := range m {
+		for path := range setOf(entry).All() {
+			if path.String() == printed {
+				return convert(path), true
+			}
+		}
+	}
+	return nil, false
+}
+
+// LaterWriters lists who has written since manager's last apply, and what they
+// hold that manager does not. An inventory holds only a hash of our fields, so
+// this is as close as drift can be traced without the manifest.
+func (m Managed) LaterWriters(manager string) Holdings {
+	i := m.index(manager)
+	return m.others(manager, func(e metav1.ManagedFieldsEntry) bool {
+		return e.Subresource != "status" && (i < 0 || !e.Time.Before(m[i].Time))
+	})
+}
+
+// HandEdits lists what people's tools have set. Controllers' fields are left out.
+func (m Managed) HandEdits(manager string) Holdings {
+	return m.others(manager, func(e metav1.ManagedFieldsEntry) bool {
+		return e.Subresource == "" && slices.Contains([]string{
+			"kubectl-annotate", "kubectl-edit", "kubectl-label", "kubectl-patch", "kubectl-replace", "kubectl-set", "k9s",
+		}, e.Manager)
+	})
+}
+
+func (m Managed) others(manager string, keep func(metav1.ManagedFieldsEntry) bool) Holdings {
+	var holdings Holdings
+	var ours *fieldpath.Set
+	for _, entry := range m {
+		if applies(entry, manager) || !keep(entry) {
+			continue
+		}
+		if ours == nil {
+			ours = m.owned(manager)
+		}
+		holdings = holdings.Add(entry.Manager, stated(setOf(entry).Difference(ours))...)
+	}
+	return holdings
+}

@@ -1,0 +1,88 @@
+// Package inventory keeps the record of what each add-on owns: one ConfigMap
+// in the target cluster, which holds no manifest and nothing derived from a
+// Secret's values.
+package inventory
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// Entry is one object of an add-on.
+type Entry struct {
+	object.ID
+	// Version and Plural say how the object was last addressed.
+	Version string `json:"version"`
+	Plural  string `json:"resource"`
+
+	// UID is empty from the moment the object is seen to be absent until its creation is recorded.
+	UID types.UID `json:"uid,omitempty"`
+	// Digest and Fields are the manifest's digest and our fingerprint after the last apply.
+	Digest string `json:"digest,omitempty"`
+	Fields string `json:"fields,omitempty"`
+
+	// Foreign marks an object that was there before us. It is never deleted.
+	Foreign bool `json:"foreign,omitempty"`
+	// Behind marks an object that a run set out to write and has not written.
+	Behind bool `json:"behind,omitempty"`
+	// Kept marks an object that has left the source and stays in the cluster.
+	Kept bool `json:"kept,omitempty"`
+	// Yielded marks an object of which stated fields were left to another manager.
+	Yielded bool `json:"yielded,omitempty"`
+	// CreateOnly marks an object that others may change without that being drift.
+	CreateOnly bool `json:"createOnly,omitempty"`
+	// Job is set for a Job that deletes itself, whose absence is no drift.
+	Job JobState `json:"job,omitempty"`
+}
+
+// JobState is the last thing seen of a Job that deletes itself when it ends.
+type JobState string
+
+// The states of such a Job.
+const (
+	JobStarted   JobState = "started"
+	JobCompleted JobState = "completed"
+	JobFailed    JobState = "failed"
+)
+
+// GVK returns the kind at the version that was last applied.
+func (e Entry) GVK() schema.GroupVersionKind { return e.GroupKind().WithVersion(e.Version) }
+
+// record is one add-on's entries.
+type record struct {
+	addon, owner string
+	entries      map[object.ID]Entry
+}
+
+// change is what one run decided about one entry, and what it saw there first.
+type change struct {
+	seen types.UID
+	// to is nil to remove the entry.
+	to *Entry
+}
+
+// apply makes a change to a record that another run may have written since.
+// It never lets a guess replace the other run's knowledge.
+func (r record) apply(id object.ID, c change) {
+	latest, exists := r.entries[id]
+	overtaken := exists && latest.UID != c.seen
+	switch {
+	case c.to == nil:
+		if !overtaken {
+			delete(r.entries, id)
+		}
+	case c.to.UID == "":
+		if !overtaken {
+			r.entries[id] = *c.to
+		}
+	default:
+		entry := *c.to
+		// Of two runs that race to create an object, only one is told that it did.
+		if latest.UID == entry.UID && !latest.Foreign {
+			entry.Foreign = false
+		}
+		r.entries[id] = entry
+	}
+}

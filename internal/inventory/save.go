@@ -1,0 +1,145 @@
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/object"
+)
+
+// Flush writes an add-on's changes, if there are any. They are merged into
+// whatever another run has written meanwhile, so neither loses an entry.
+func (s *Store) Flush(ctx context.Context, addon string) error {
+	return s.save(ctx, addon, false)
+}
+
+// Remove is Flush, but deletes the record if that leaves it empty.
+func (s *Store) Remove(ctx context.Context, addon string) error {
+	return s.save(ctx, addon, true)
+}
+
+func (s *Store) save(ctx context.Context, addon string, removeIfEmpty bool) error {
+	s.mu.Lock()
+	st := s.addons[addon]
+	s.mu.Unlock()
+	if st == nil {
+		return nil
+	}
+	st.saving.Lock()
+	defer st.saving.Unlock()
+
+	s.mu.Lock()
+	changes := st.unsaved
+	st.unsaved = map[object.ID]change{}
+	s.mu.Unlock()
+	if len(changes) == 0 && !removeIfEmpty {
+		return nil
+	}
+
+	err := s.merge(ctx, st, changes, removeIfEmpty)
+	if err != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for id, earlier := range changes {
+			if later, ok := st.unsaved[id]; ok {
+				earlier.to = later.to
+			}
+			st.unsaved[id] = earlier
+		}
+	}
+	return err
+}
+
+func (s *Store) merge(ctx context.Context, st *state, changes map[object.ID]change, removeIfEmpty bool) (err error) {
+	for range attempts {
+		next := record{addon: st.stored.addon, owner: s.owner, entries: map[object.ID]Entry{}}
+		maps.Copy(next.entries, st.stored.entries)
+		for id, c := range changes {
+			next.apply(id, c)
+		}
+		if err = s.write(ctx, st, next, removeIfEmpty && len(next.entries) == 0); err == nil {
+			return nil
+		}
+		switch cluster.Classify(err).Class {
+		case cluster.Stale, cluster.AlreadyExists, cluster.KindMissing:
+			if err := s.reload(ctx, st); err != nil {
+				return err
+			}
+		case cluster.NamespaceMissing:
+			if s.namespace == DefaultNamespace {
+				return err // The server is about to create it.
+			}
+			if err := s.createNamespace(ctx); err != nil {
+				return err
+			}
+		default:
+			return err
+		}
+	}
+	return err
+}
+
+func (s *Store) write(ctx context.Context, st *state, next record, remove bool) error {
+	if remove {
+		if st.live == nil {
+			return nil
+		}
+		return s.client.Delete(ctx, configMaps(), st.live)
+	}
+	body, err := next.encode()
+	if err != nil {
+		return &Refusal{fmt.Sprintf("cannot record add-on %s: %v", next.addon, err), "Split it into smaller add-ons."}
+	}
+	send := s.client.Create
+	if st.live != nil {
+		// Backup tools and people mark ConfigMaps too.
+		metadata := object.Map(body, "metadata")
+		metadata["resourceVersion"], metadata["labels"] = st.live.ResourceVersion, st.live.Labels
+		metadata["annotations"], metadata["finalizers"] = st.live.Annotations, st.live.Finalizers
+		send = s.client.Replace
+	}
+	written, err := send(ctx, cluster.Write{Resource: configMaps(), ID: s.id(next.addon), Body: body, Manager: manager})
+	if err == nil {
+		st.stored, st.live = next, written.Live
+	}
+	return err
+}
+
+func (s *Store) id(addon string) object.ID { return object.ConfigMap.ID(s.namespace, Name(addon)) }
+
+func (s *Store) reload(ctx context.Context, st *state) error {
+	id := s.id(st.stored.addon)
+	live, err := s.client.Get(ctx, configMaps(), id, cluster.Full)
+	if err != nil {
+		return err
+	}
+	if live == nil {
+		// Someone deleted it. What it held is still in the cluster, so it is written again.
+		st.live = nil
+		return nil
+	}
+	if live.Labels[object.LabelInventory] != "true" {
+		return &Refusal{id.String() + " exists and is not an inventory", "Rename the add-on, or pass --inventory-namespace."}
+	}
+	r, err := s.read(live)
+	if err == nil {
+		err = s.checkOwner(r)
+	}
+	if err == nil {
+		st.stored, st.live = r, live
+	}
+	return err
+}
+
+func (s *Store) createNamespace(ctx context.Context) error {
+	_, err := s.client.Create(ctx, cluster.Write{
+		Resource: core("Namespace", "namespaces", false), ID: object.Namespace.ID("", s.namespace), Manager: manager,
+		Body: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": s.namespace}},
+	})
+	if err != nil && cluster.Classify(err).Class == cluster.AlreadyExists {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,182 @@
+package inventory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/object"
+)
+
+const (
+	// DefaultNamespace exists from a cluster's first moment.
+	DefaultNamespace = "kube-system"
+	manager          = "garboard"
+	// attempts bounds the merges with other runs in one Flush.
+	attempts = 8
+)
+
+// Store is one run's view of a cluster's records: as they were loaded, plus the
+// run's own changes. It is safe for concurrent use.
+type Store struct {
+	client    *cluster.Client
+	namespace string
+	owner     string
+
+	mu     sync.Mutex
+	addons map[string]*state
+	// unreadable holds, by ConfigMap name, the records that must not be overwritten.
+	unreadable map[string]error
+}
+
+type state struct {
+	view    map[object.ID]Entry
+	unsaved map[object.ID]change
+
+	// saving guards the rest: what the cluster held when it was last read or written.
+	saving sync.Mutex
+	stored record
+	live   *cluster.Live
+}
+
+// Refusal is a record that this run must not or cannot write. Waiting will not help.
+type Refusal struct{ Message, Hint string }
+
+func (r *Refusal) Error() string { return r.Message }
+
+func core(kind, plural string, namespaced bool) object.Resource {
+	return object.Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: kind}, Plural: plural, Namespaced: namespaced}
+}
+
+func configMaps() object.Resource { return core("ConfigMap", "configmaps", true) }
+
+// Load reads every record in a namespace. Owner names the writer: "cli", or a controller's set.
+func Load(ctx context.Context, client *cluster.Client, namespace, owner string) (*Store, error) {
+	list, err := client.List(ctx, cluster.Query{
+		Resource: configMaps(), Namespace: namespace, Labels: object.LabelInventory + "=true", View: cluster.Full,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{client: client, namespace: namespace, owner: owner, addons: map[string]*state{}, unreadable: map[string]error{}}
+	for _, live := range list {
+		if r, err := s.read(live); err != nil {
+			s.unreadable[live.Name] = err
+		} else if live.Name == Name(r.addon) { // Under any other name it is someone's copy.
+			s.addons[r.addon] = &state{view: maps.Clone(r.entries), unsaved: map[object.ID]change{}, stored: r, live: live}
+		}
+	}
+	return s, nil
+}
+
+func (s *Store) read(live *cluster.Live) (record, error) {
+	r, err := decode(live.Content)
+	if err == nil {
+		return r, nil
+	}
+	hint := "Restore it, or delete it and run apply with --adopt."
+	if errors.Is(err, errNewer) {
+		hint = "Upgrade Garboard."
+	}
+	return r, &Refusal{fmt.Sprintf("cannot read the inventory in ConfigMap %s/%s: %v", s.namespace, live.Name, err), hint}
+}
+
+// Check returns a Refusal if an add-on's record is unreadable or another owner's.
+func (s *Store) Check(addon string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if st := s.addons[addon]; st != nil && st.live != nil {
+		return s.checkOwner(st.stored)
+	}
+	return s.unreadable[Name(addon)]
+}
+
+func (s *Store) checkOwner(r record) error {
+	if r.owner != s.owner {
+		return &Refusal{fmt.Sprintf("add-on %s belongs to %s", r.addon, r.owner), "Change it there, or use another name."}
+	}
+	return nil
+}
+
+// Unreadable returns a Refusal for each record that could not be read.
+func (s *Store) Unreadable() []error {
+	var all []error
+	for _, name := range slices.Sorted(maps.Keys(s.unreadable)) {
+		all = append(all, s.unreadable[name])
+	}
+	return all
+}
+
+// Addons lists the add-ons that have a record.
+func (s *Store) Addons() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Sorted(maps.Keys(s.addons))
+}
+
+// Knows reports whether an add-on has a record, readable or not.
+func (s *Store) Knows(addon string) bool {
+	return slices.Contains(s.Addons(), addon) || s.unreadable[Name(addon)] != nil
+}
+
+// Claims reports whether an add-on still wants an object, or may for all that can be read.
+func (s *Store) Claims(addon string, id object.ID) bool {
+	entry, listed := s.Get(addon, id)
+	return (listed && !entry.Kept) || s.unreadable[Name(addon)] != nil
+}
+
+// Entries lists an add-on's entries.
+func (s *Store) Entries(addon string) []Entry {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if st := s.addons[addon]; st != nil {
+		return sorted(st.view)
+	}
+	return nil
+}
+
+// Get returns one entry.
+func (s *Store) Get(addon string, id object.ID) (Entry, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if st := s.addons[addon]; st != nil {
+		entry, ok := st.view[id]
+		return entry, ok
+	}
+	return Entry{}, false
+}
+
+// Put sets an entry, until Flush in memory only.
+func (s *Store) Put(addon string, entry Entry) { s.set(addon, entry.ID, &entry) }
+
+// Drop removes an entry, until Flush in memory only.
+func (s *Store) Drop(addon string, id object.ID) { s.set(addon, id, nil) }
+
+func (s *Store) set(addon string, id object.ID, to *Entry) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	st := s.addons[addon]
+	if st == nil {
+		st = &state{view: map[object.ID]Entry{}, unsaved: map[object.ID]change{}, stored: record{addon: addon, owner: s.owner}}
+		s.addons[addon] = st
+	}
+	old, exists := st.view[id]
+	if (to == nil && !exists) || (to != nil && *to == old) {
+		return
+	}
+	c, changed := st.unsaved[id]
+	if !changed {
+		c.seen = old.UID
+	}
+	c.to = to
+	st.unsaved[id] = c
+	if delete(st.view, id); to != nil {
+		st.view[id] = *to
+	}
+}

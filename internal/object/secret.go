@@ -1,0 +1,20 @@
+package object
+
+import "maps"
+
+// Hidden stands for a Secret's value in output. It is not base64, so a server
+// refuses it if the output is applied by mistake.
+const Hidden = "(hidden)"
+
+// HideValues returns a Secret with its keys only. Content stays as it is.
+func HideValues(secret map[string]any) map[string]any {
+	secret = maps.Clone(secret)
+	if data := Map(secret, "data"); data != nil {
+		hidden := make(map[string]any, len(data))
+		for key := range data {
+			hidden[key] = Hidden
+		}
+		secret["data"] = hidden
+	}
+	return secret
+}

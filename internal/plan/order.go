@@ -1,0 +1,190 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// graph is a Plan under construction.
+type graph struct {
+	*Plan
+	resolver resolver
+	byKind   map[object.Kind][]*Step
+	crds     map[schema.GroupKind]*Step
+	findings object.Findings
+}
+
+func newGraph(in *Input, served Served) *graph {
+	g := &graph{
+		Plan:     &Plan{Addons: in.Addons, byID: map[object.ID]*Step{}},
+		resolver: newResolver(in.Manifests, served),
+		byKind:   map[object.Kind][]*Step{},
+		crds:     map[schema.GroupKind]*Step{},
+	}
+	g.identify(in.Manifests)
+	return g
+}
+
+// Order gives every manifest its identity and infers what must come before it.
+func (in *Input) Order(served Served) (*Plan, object.Findings) {
+	g := newGraph(in, served)
+
+	// Earlier rules win: an edge that would close a cycle is dropped.
+	g.orderContainers()
+	g.orderDeclared()
+	g.orderAddresses()
+	g.orderReferences()
+	g.orderBackends()
+	g.orderAdmission()
+
+	g.sort()
+	return g.Plan, g.findings
+}
+
+func (g *graph) identify(manifests []*Manifest) {
+	type owned struct {
+		addon string
+		id    object.ID
+	}
+	seen := map[owned]bool{}
+	for _, m := range manifests {
+		s := &Step{Manifest: m}
+		s.Resource, s.Known = g.resolver.resolve(m.Source.GroupVersionKind())
+		s.ID = s.Resource.ID(m.statedNamespace, m.Source.GetName())
+		if s.Resource.Namespaced {
+			s.ID.Namespace = cmp.Or(m.statedNamespace, m.defaultNamespace, "default")
+		} else if s.Known {
+			s.ID.Namespace = ""
+		}
+
+		first := g.byID[s.ID]
+		switch {
+		case first == nil:
+			g.byID[s.ID] = s
+			g.byKind[s.ID.Type()] = append(g.byKind[s.ID.Type()], s)
+			if s.ID.Is(object.CRD) {
+				g.crds[object.DefinedBy(s.Content()).GroupKind()] = s
+			}
+		case !reflect.DeepEqual(first.Content(), s.Content()):
+			g.findings.Fail(m.Source.Pos, fmt.Sprintf("%s is also defined at %s, and the two differ", s.ID, first.Source.Pos),
+				"Remove one, or make them identical.")
+			continue
+		case seen[owned{m.Addon, s.ID}]:
+			continue
+		default:
+			s.Needs = []Edge{{On: first, Need: Applied, Reason: "shared with add-on " + first.Addon}}
+		}
+		seen[owned{m.Addon, s.ID}] = true
+		g.Steps = append(g.Steps, s)
+	}
+}
+
+// link makes s wait for edge.On, and reports false if that would close a cycle.
+func (g *graph) link(s *Step, edge Edge) bool {
+	if edge.On == nil {
+		return true
+	}
+	if slices.ContainsFunc(s.Needs, func(e Edge) bool {
+		return e.On == edge.On && (e.Need == edge.Need || edge.Need == Settled)
+	}) {
+		return true
+	}
+	if reaches(edge.On, s, map[*Step]bool{}) {
+		return false
+	}
+	s.Needs = append(s.Needs, edge)
+	return true
+}
+
+// after links s to the object id, if the plan holds it.
+func (g *graph) after(s *Step, id object.ID, need Need, reason string) {
+	g.link(s, Edge{On: g.byID[id], Need: need, Reason: reason})
+}
+
+func reaches(from, to *Step, seen map[*Step]bool) bool {
+	if from == to {
+		return true
+	}
+	if seen[from] {
+		return false
+	}
+	seen[from] = true
+	return slices.ContainsFunc(from.Needs, func(e Edge) bool { return reaches(e.On, to, seen) })
+}
+
+// orderContainers puts each object after what it cannot exist without.
+func (g *graph) orderContainers() {
+	for _, s := range g.Steps {
+		g.after(s, object.Namespace.ID("", s.ID.Namespace), Present, "its namespace")
+		g.link(s, Edge{On: g.crds[s.ID.GroupKind()], Need: Applied, Reason: "defines its kind"})
+		g.after(s, object.APIService.ID("", s.Resource.Version+"."+s.ID.Group), Applied, "serves its kind")
+	}
+}
+
+// orderDeclared follows garboard.dev/depends-on.
+func (g *graph) orderDeclared() {
+	for _, s := range g.Steps {
+		if len(s.DependsOn) == 0 {
+			continue
+		}
+		pos := s.Source.At("metadata", "annotations", object.AnnotationDependsOn)
+		if s.Addresses().Fixed() {
+			g.findings.Warn(pos, s.ID.String()+": ignoring depends-on, so that its fixed address is not taken meanwhile", "")
+			continue
+		}
+		for _, ref := range s.DependsOn {
+			on := g.match(s, ref)
+			if on == nil {
+				s.Awaits = append(s.Awaits, ref)
+			} else if !g.link(s, Edge{On: on, Need: Ready, Reason: object.AnnotationDependsOn}) {
+				g.findings.Fail(pos, fmt.Sprintf("%s depends on %s (%s), which needs it in turn", s.ID, on.ID, on.Source.Pos),
+					"Remove one of the dependencies.")
+			}
+		}
+	}
+}
+
+// match resolves a reference that may leave out the group, and the namespace if it is s's own.
+func (g *graph) match(s *Step, ref object.ID) *Step {
+	i := slices.IndexFunc(g.Steps, func(other *Step) bool {
+		id := other.ID
+		return id.Name == ref.Name && id.Kind == ref.Kind && (ref.Group == "" || ref.Group == id.Group) &&
+			(id.Namespace == "" || id.Namespace == cmp.Or(ref.Namespace, s.ID.Namespace))
+	})
+	if i < 0 {
+		return nil
+	}
+	return g.Steps[i]
+}
+
+// sort puts each step after its prerequisites, and keeps source order otherwise.
+func (g *graph) sort() {
+	depths := g.Depths()
+	slices.SortStableFunc(g.Steps, func(a, b *Step) int { return depths[a] - depths[b] })
+}
+
+// Depths gives each step the length of the longest chain that it waits for.
+func (p *Plan) Depths() map[*Step]int {
+	depths := make(map[*Step]int, len(p.Steps))
+	var depth func(*Step) int
+	depth = func(s *Step) int {
+		d, done := depths[s]
+		if !done {
+			for _, edge := range s.Needs {
+				d = max(d, depth(edge.On)+1)
+			}
+			depths[s] = d
+		}
+		return d
+	}
+	for _, s := range p.Steps {
+		depth(s)
+	}
+	return depths
+}

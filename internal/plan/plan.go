@@ -1,0 +1,100 @@
+// Package plan turns loaded objects into an ordered graph of steps. It does no
+// I/O, and nothing changes a Plan once it is made.
+//
+// Prepare does the costly part once. Order is cheap, and is repeated whenever
+// the cluster's kinds change, because identity depends on a kind's scope.
+package plan
+
+import (
+	"maps"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// Addon is a named group of objects with one field manager and one inventory.
+type Addon struct {
+	Name string
+	// Namespace is for namespaced objects that name none.
+	Namespace string
+	Objects   []*object.Object
+}
+
+// Manifest is an object as it will be sent: normalised, checked and marked.
+type Manifest struct {
+	Addon  string
+	Source *object.Object
+	// Digest identifies the content. It leaves out the namespace, which is
+	// identity, and a Secret's values, which must not be guessable from it.
+	Digest string
+	// Size is the length as JSON.
+	Size int
+	Policy
+
+	statedNamespace  string
+	defaultNamespace string
+}
+
+// Plan is every step of a run, each after the steps that it needs.
+type Plan struct {
+	Addons []string
+	Steps  []*Step
+
+	byID map[object.ID]*Step
+}
+
+// Step applies one manifest for one add-on. An object that add-ons share has a
+// step for each, so that each owns its fields.
+type Step struct {
+	*Manifest
+	ID object.ID
+	// Resource is a guess unless Known: the kind is neither built in, nor
+	// served, nor defined in this plan.
+	Resource object.Resource
+	Known    bool
+	Needs    []Edge
+	// Awaits lists the objects outside the plan that must be ready first.
+	Awaits []object.ID
+}
+
+// Find returns the first step that applies an object, or nil.
+func (p *Plan) Find(id object.ID) *Step { return p.byID[id] }
+
+// Content returns the manifest without its namespace. Callers must not change it.
+func (m *Manifest) Content() map[string]any { return m.Source.Object }
+
+// Body returns what to apply. Only its top level and metadata are the caller's to change.
+func (s *Step) Body() map[string]any {
+	body := maps.Clone(s.Content())
+	metadata := maps.Clone(object.Map(body, "metadata"))
+	if s.ID.Namespace != "" {
+		metadata["namespace"] = s.ID.Namespace
+	}
+	body["metadata"] = metadata
+	return body
+}
+
+// Need is how far a prerequisite must have come.
+type Need string
+
+const (
+	// Settled is applied, failed for good, or waiting on something outside the run.
+	Settled Need = "settled"
+	// Present is settled, and in the cluster in some version.
+	Present Need = "present"
+	// Applied is in the cluster as the manifest states it.
+	Applied Need = "applied"
+	// Ready is applied and healthy.
+	Ready Need = "ready"
+	// Serving is for an admission hook: applied, and known to be called.
+	Serving Need = "serving"
+)
+
+// Edge makes a step wait for another.
+type Edge struct {
+	On     *Step
+	Need   Need
+	Reason string
+	// OnCreate relaxes Need to Settled for an object that already exists. An
+	// installed webhook may be what blocks its backend, and its update the cure.
+	OnCreate bool
+}

@@ -1,0 +1,84 @@
+package report
+
+import (
+	"path"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"sigs.k8s.io/yaml"
+
+	"garboard.dev/garboard/internal/engine"
+)
+
+func asYAML(content map[string]any) string {
+	if content == nil {
+		return ""
+	}
+	text, _ := yaml.Marshal(content) // It holds JSON values only.
+	return string(text)
+}
+
+func unified(o engine.Outcome) string {
+	name := path.Join(o.Addon, string(o.ID.Type()), o.ID.Ref())
+	from, to := "live/"+name, "applied/"+name
+	if o.Change.Before == nil {
+		from = "/dev/null"
+	}
+	if o.Change.After == nil {
+		to = "/dev/null"
+	}
+	return udiff.Unified(inert(from), inert(to), asYAML(o.Change.Before), asYAML(o.Change.After))
+}
+
+// Differs reports whether a dry run found anything that apply would change.
+func Differs(result *engine.Result) bool {
+	for _, o := range result.Objects {
+		if o.Change != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// Diff writes a dry run as a unified diff. Lines that start with # explain it.
+func (p Printer) Diff(result *engine.Result) {
+	for _, o := range result.Objects {
+		if o.Change != nil || o.Reason != "" {
+			p.line(bold, "# %s: %s", o.ID, strings.TrimSuffix(wouldBe(o.Action)+": "+o.Reason, ": "))
+		}
+		for _, note := range o.Notes {
+			p.line(yellow, "# %s %s", o.ID, note)
+		}
+		if o.Change == nil {
+			continue
+		}
+		if o.Change.Unchecked != "" {
+			p.line(yellow, "# not checked by the server: %s", o.Change.Unchecked)
+		}
+		for line := range strings.Lines(unified(o)) {
+			p.line(diffStyle(line), "%s", strings.TrimSuffix(line, "\n"))
+		}
+	}
+}
+
+func wouldBe(action engine.Action) string {
+	if action == engine.Unchanged || action == engine.None {
+		return "unchanged"
+	}
+	return "would be " + string(action)
+}
+
+func diffStyle(line string) style {
+	switch {
+	case strings.HasPrefix(line, "--- ") || strings.HasPrefix(line, "+++ "):
+		return bold
+	case line[0] == '@':
+		return cyan
+	case line[0] == '-':
+		return red
+	case line[0] == '+':
+		return green
+	default:
+		return plain
+	}
+}

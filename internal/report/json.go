@@ -1,0 +1,83 @@
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+
+	"garboard.dev/garboard/internal/engine"
+	"garboard.dev/garboard/internal/object"
+)
+
+// jsonVersion changes only if a field is removed or changes its meaning.
+const jsonVersion = "garboard.dev/v1alpha1"
+
+// These types are the public format. They are apart from the engine's, so that those can change.
+type (
+	jsonResult struct {
+		APIVersion string          `json:"apiVersion"`
+		Kind       string          `json:"kind"`
+		State      engine.State    `json:"state"`
+		Addons     []jsonAddon     `json:"addons"`
+		Blocked    engine.Cause    `json:"blocked,omitzero"`
+		Errors     object.Problems `json:"errors,omitempty"`
+		Warnings   object.Problems `json:"warnings,omitempty"`
+	}
+	jsonAddon struct {
+		Name    string       `json:"name"`
+		State   engine.State `json:"state"`
+		Objects []jsonObject `json:"objects"`
+	}
+	jsonObject struct {
+		object.ID
+		Version   string          `json:"version"`
+		Action    engine.Action   `json:"action"`
+		State     engine.State    `json:"state"`
+		Reason    string          `json:"reason"`
+		Cause     engine.Cause    `json:"cause,omitzero"`
+		Notes     []string        `json:"notes,omitempty"`
+		Drifted   bool            `json:"drifted,omitempty"`
+		Diff      string          `json:"diff,omitempty"`
+		Unchecked string          `json:"unchecked,omitempty"`
+		Source    object.Position `json:"source,omitzero"`
+	}
+)
+
+// JSON writes a result for programs.
+func JSON(w io.Writer, result *engine.Result) error {
+	out := jsonResult{
+		APIVersion: jsonVersion, Kind: "Result", State: result.State(), Addons: []jsonAddon{},
+		Blocked: result.Blocked, Errors: result.Errors, Warnings: result.Warnings,
+	}
+	for _, name := range result.Addons {
+		addon := jsonAddon{Name: name, Objects: []jsonObject{}}
+		part := engine.Result{Errors: result.Errors, Done: result.Blocked.Code == ""}
+		for _, o := range result.Objects {
+			if o.Addon == name {
+				part.Objects = append(part.Objects, o)
+				addon.Objects = append(addon.Objects, newJSONObject(o))
+			}
+		}
+		addon.State = part.State()
+		out.Addons = append(out.Addons, addon)
+	}
+	return writeJSON(w, out)
+}
+
+func newJSONObject(o engine.Outcome) jsonObject {
+	out := jsonObject{
+		ID: o.ID, Version: o.Version, Action: o.Action, State: o.State, Reason: cmp.Or(o.Cause.Message, o.Reason),
+		Cause: o.Cause, Notes: o.Notes, Drifted: o.Drifted, Source: o.Pos,
+	}
+	if o.Change != nil {
+		out.Diff, out.Unchecked = unified(o), o.Change.Unchecked
+	}
+	return out
+}
+
+func writeJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

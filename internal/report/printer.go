@@ -1,0 +1,87 @@
+// Package report turns plans and results into text, JSON and diffs.
+package report
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// Printer writes lines for people. Text from files and clusters stays text: it
+// cannot move the cursor, change colours or start a line of its own.
+type Printer struct {
+	Out    io.Writer
+	Colour bool
+}
+
+// style is an SGR parameter.
+type style string
+
+const (
+	plain  style = ""
+	bold   style = "1"
+	red    style = "31"
+	green  style = "32"
+	yellow style = "33"
+	cyan   style = "36"
+)
+
+func (p Printer) line(s style, format string, args ...any) {
+	text := inert(fmt.Sprintf(format, args...))
+	if p.Colour && s != plain && text != "" {
+		text = "\x1b[" + string(s) + "m" + text + "\x1b[0m"
+	}
+	_, _ = io.WriteString(p.Out, text+"\n") // There is nowhere to say that output failed.
+}
+
+// Line writes one line of plain text.
+func (p Printer) Line(format string, args ...any) { p.line(plain, format, args...) }
+
+func inert(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+// table writes two columns.
+func (p Printer) table(indent string, rows [][2]string) {
+	width := 0
+	for _, row := range rows {
+		width = max(width, utf8.RuneCountInString(row[0]))
+	}
+	for _, row := range rows {
+		p.Line("%s", strings.TrimRight(fmt.Sprintf("%s%-*s  %s", indent, width, row[0], row[1]), " "))
+	}
+}
+
+// Errors writes each problem on a line.
+func (p Printer) Errors(problems object.Problems) {
+	for _, problem := range problems {
+		p.line(red, "Error: %s", problem)
+	}
+}
+
+// Warnings writes each problem on a line.
+func (p Printer) Warnings(problems object.Problems) {
+	for _, problem := range problems {
+		p.line(yellow, "Warning: %s", problem)
+	}
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}

@@ -1,0 +1,186 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"garboard.dev/garboard/internal/engine"
+	"garboard.dev/garboard/internal/object"
+)
+
+const (
+	// A server that answers within patience is not worth a line.
+	patience = 200 * time.Millisecond
+	// A cause that passes within fleeting is not worth one either.
+	fleeting      = time.Second
+	frameInterval = 100 * time.Millisecond
+)
+
+// Screen is the size of a terminal. The zero value is no terminal.
+type Screen struct{ Width, Height int }
+
+// Progress tells of a run while it goes: a line for each event, or on a
+// terminal a table that is redrawn in place.
+type Progress struct {
+	printer Printer
+	screen  Screen
+	addons  []string
+	stop    func()
+
+	mu      sync.Mutex
+	heard   bool
+	objects map[progressKey]engine.Outcome
+	told    map[string]bool
+	since   map[string]time.Time
+	waits   []string
+	drawn   int
+}
+
+type progressKey struct {
+	addon string
+	id    object.ID
+}
+
+// StartProgress begins to report on a run against host. The caller must Stop it.
+func StartProgress(printer Printer, screen Screen, host string, addons []string) *Progress {
+	p := &Progress{
+		printer: printer, screen: screen, addons: addons,
+		objects: map[progressKey]engine.Outcome{}, told: map[string]bool{}, since: map[string]time.Time{},
+	}
+	quit := make(chan struct{})
+	var wg sync.WaitGroup
+	p.stop = func() {
+		close(quit)
+		wg.Wait()
+	}
+	wg.Go(func() {
+		for slow, frames := time.After(patience), time.Tick(frameInterval); ; {
+			select {
+			case <-slow:
+				p.locked(func() {
+					if !p.heard {
+						p.tell(yellow, "Waiting for the API server at "+host)
+					}
+				})
+			case <-frames:
+				p.locked(p.draw)
+			case <-quit:
+				return
+			}
+		}
+	})
+	return p
+}
+
+func (p *Progress) locked(do func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	do()
+}
+
+// Stop ends the report and clears the table.
+func (p *Progress) Stop() {
+	p.stop()
+	p.erase()
+}
+
+// Connected notes that the server has answered.
+func (p *Progress) Connected() { p.locked(func() { p.heard = true }) }
+
+// Object notes an object's outcome. A failure is told at once.
+func (p *Progress) Object(o engine.Outcome) {
+	p.locked(func() {
+		p.objects[progressKey{o.Addon, o.ID}] = o
+		switch {
+		case o.State == engine.Failed && o.Action != engine.Skipped:
+			p.tell(red, fmt.Sprintf("failed %s: %s", o.ID, o.Cause.Message))
+		case p.screen != Screen{} || o.State == engine.Waiting:
+		case o.Action != engine.Unchanged && o.Action != engine.None && o.Change == nil:
+			p.tell(plain, fmt.Sprintf("%s %s", o.Action, o.ID))
+		}
+	})
+}
+
+// Pass tells what the run is waiting for.
+func (p *Progress) Pass(result *engine.Result) {
+	p.locked(func() {
+		p.waits, p.heard = nil, true
+		for _, h := range byCause(result) {
+			if h.state != engine.Waiting {
+				continue
+			}
+			_, headline := h.headline()
+			key := h.cause.Message + h.cause.Detail
+			if p.since[key].IsZero() {
+				p.since[key] = time.Now()
+			}
+			if h.cause != result.Blocked && time.Since(p.since[key]) < fleeting {
+				continue
+			}
+			if len(h.outcomes) == 1 && !strings.HasPrefix(h.cause.Message, "needs ") {
+				headline = fmt.Sprintf("Waiting: %s: %s", h.outcomes[0].ID, h.cause.Message)
+			}
+			headline = strings.TrimSuffix(headline+". "+h.cause.Detail, ". ")
+			if p.waits = append(p.waits, headline); p.screen == (Screen{}) && !p.told[key] {
+				p.told[key] = true
+				p.tell(yellow, headline)
+			}
+		}
+	})
+}
+
+// tell writes a line that stays, once.
+func (p *Progress) tell(s style, text string) {
+	if !p.told[text] {
+		p.told[text] = true
+		p.erase()
+		p.printer.line(s, "%s", text)
+	}
+}
+
+func (p *Progress) erase() {
+	if p.drawn > 0 {
+		_, _ = fmt.Fprintf(p.printer.Out, "\x1b[%dA\x1b[J", p.drawn)
+		p.drawn = 0
+	}
+}
+
+func (p *Progress) draw() {
+	if p.screen == (Screen{}) {
+		return
+	}
+	var table strings.Builder
+	if len(p.objects) > 0 {
+		outcomes := make([]engine.Outcome, 0, len(p.objects))
+		for _, o := range p.objects {
+			outcomes = append(outcomes, o)
+		}
+		rows := summary(p.addons, outcomes)
+		for i := range rows {
+			rows[i][1] = strings.Replace(rows[i][1], "no objects", "…", 1)
+		}
+		Printer{Out: &table}.table("", rows)
+	}
+	for _, wait := range p.waits {
+		Printer{Out: &table}.Line("%s", wait)
+	}
+
+	// A line that wraps or scrolls away could not be erased.
+	var frame strings.Builder
+	lines := 0
+	for line := range strings.Lines(table.String()) {
+		if runes := []rune(line); len(runes) > p.screen.Width {
+			line = string(runes[:max(p.screen.Width-2, 0)]) + "…\n"
+		}
+		if lines < p.screen.Height-1 {
+			frame.WriteString(line)
+			lines++
+		}
+	}
+	p.erase()
+	_, _ = io.WriteString(p.printer.Out, frame.String())
+	p.drawn = lines
+}

@@ -1,0 +1,40 @@
+package report
+
+import (
+	"fmt"
+	"io"
+
+	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/plan"
+)
+
+// rendered calls each with every object as it would be sent, once and in order, without Secret values.
+func rendered(pl *plan.Plan, each func(*plan.Step, map[string]any)) {
+	for _, s := range pl.Steps {
+		if pl.Find(s.ID) != s {
+			continue
+		}
+		body := s.Body()
+		if s.ID.Is(object.Secret) {
+			body = object.HideValues(body)
+		}
+		each(s, body)
+	}
+}
+
+// RenderYAML writes the objects as YAML documents.
+func RenderYAML(w io.Writer, pl *plan.Plan) (err error) {
+	rendered(pl, func(s *plan.Step, body map[string]any) {
+		if err == nil {
+			_, err = fmt.Fprintf(w, "---\n# %s\n%s", inert(s.Addon+": "+s.Source.Pos.String()), asYAML(body))
+		}
+	})
+	return err
+}
+
+// RenderJSON writes the objects as one List.
+func RenderJSON(w io.Writer, pl *plan.Plan) error {
+	items := []map[string]any{}
+	rendered(pl, func(_ *plan.Step, body map[string]any) { items = append(items, body) })
+	return writeJSON(w, map[string]any{"apiVersion": "v1", "kind": "List", "items": items})
+}

@@ -1,0 +1,189 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"garboard.dev/garboard/internal/engine"
+)
+
+// mostListed is how many objects are named under one heading.
+const mostListed = 10
+
+// Result writes a line for each add-on, and then each cause once, with the objects that it holds up.
+func (p Printer) Result(result *engine.Result) {
+	if len(result.Objects) > 0 {
+		p.table("", summary(result.Addons, result.Objects))
+	}
+	p.groups(result.Objects, cyan, func(o engine.Outcome) []string {
+		var headings []string
+		switch {
+		case o.Drifted:
+			headings = []string{"Drifted: " + o.Reason}
+		case o.Reason != "" && o.State != engine.Waiting:
+			headings = []string{heading(o.Action) + ": " + o.Reason}
+		case o.Action == engine.Pruned || o.Action == engine.Recreated:
+			headings = []string{heading(o.Action) + ":"}
+		}
+		for _, note := range o.Notes {
+			headings = append(headings, "Note: "+note)
+		}
+		return headings
+	})
+	p.Causes(result)
+}
+
+func heading(action engine.Action) string {
+	if action == engine.None {
+		return "Note"
+	}
+	return strings.ToUpper(string(action[:1])) + string(action[1:])
+}
+
+func summary(addons []string, outcomes []engine.Outcome) [][2]string {
+	words := map[string]map[string]int{}
+	for _, addon := range addons {
+		words[addon] = map[string]int{}
+	}
+	for _, o := range outcomes {
+		for _, word := range describe(o) {
+			words[o.Addon][word]++
+		}
+	}
+	rows := make([][2]string, len(addons))
+	for i, addon := range addons {
+		var parts []string
+		for _, word := range []string{
+			"created", "updated", "recreated", "unchanged", "pruned", "kept", "orphaned", "skipped", "ready", "drifted", "waiting", "failed",
+		} {
+			if n := words[addon][word]; n > 0 {
+				parts = append(parts, fmt.Sprint(n, " ", word))
+			}
+		}
+		rows[i] = [2]string{addon, cmp.Or(strings.Join(parts, ", "), "no objects")}
+	}
+	return rows
+}
+
+// describe lists the words that count an object in the summary.
+func describe(o engine.Outcome) []string {
+	words := []string{string(o.State)}
+	if o.State == engine.Applied || (o.Action != engine.Skipped && o.Action != engine.Kept) {
+		words = append(words, string(o.Action))
+	}
+	if o.Drifted {
+		words = append(words, "drifted")
+	}
+	return words
+}
+
+func (p Printer) groups(outcomes []engine.Outcome, s style, headings func(engine.Outcome) []string) {
+	var order []string
+	members := map[string][]engine.Outcome{}
+	for _, o := range outcomes {
+		for _, h := range headings(o) {
+			if members[h] == nil {
+				order = append(order, h)
+			}
+			members[h] = append(members[h], o)
+		}
+	}
+	for _, h := range order {
+		p.Line("")
+		p.line(s, "%s", h)
+		p.objects(members[h], len(members[h]))
+	}
+}
+
+func (p Printer) objects(outcomes []engine.Outcome, most int) {
+	var rows [][2]string
+	for _, o := range outcomes[:min(len(outcomes), most)] {
+		rows = append(rows, [2]string{o.ID.String(), cmp.Or(o.Pos.String(), o.Addon)})
+	}
+	if p.table("  ", rows); len(outcomes) > most {
+		p.Line("  and %d more (-o json lists all)", len(outcomes)-most)
+	}
+}
+
+// held is the objects that one cause holds up.
+type held struct {
+	state    engine.State
+	cause    engine.Cause
+	outcomes []engine.Outcome
+}
+
+// byCause groups what waits, and then what failed, so that the worst news is last on the screen.
+func byCause(result *engine.Result) []*held {
+	var groups []*held
+	index := map[engine.Cause]*held{}
+	for _, o := range result.Objects {
+		if o.State != engine.Waiting && o.State != engine.Failed {
+			continue
+		}
+		if index[o.Cause] == nil {
+			index[o.Cause] = &held{state: o.State, cause: o.Cause}
+			groups = append(groups, index[o.Cause])
+		}
+		index[o.Cause].outcomes = append(index[o.Cause].outcomes, o)
+	}
+	if result.Blocked.Code != "" && index[result.Blocked] == nil {
+		groups = append(groups, &held{state: engine.Waiting, cause: result.Blocked})
+	}
+	slices.SortStableFunc(groups, func(a, b *held) int { return strings.Compare(string(b.state), string(a.state)) })
+	return groups
+}
+
+func (h *held) headline() (style, string) {
+	s, word := yellow, "Waiting"
+	if h.state == engine.Failed {
+		s, word = red, "Failed"
+	}
+	text := h.cause.Message
+	if need, ok := strings.CutPrefix(text, "needs "); ok {
+		switch n := len(h.outcomes); n {
+		case 0:
+			text = "the run " + text
+		case 1:
+			text = "1 object " + text
+		default:
+			text = count(n, "object") + " need " + need
+		}
+	}
+	return s, word + ": " + text
+}
+
+// Causes writes why objects wait or failed.
+func (p Printer) Causes(result *engine.Result) {
+	for _, h := range byCause(result) {
+		p.Line("")
+		s, headline := h.headline()
+		p.line(s, "%s", headline)
+		if h.cause != result.Blocked {
+			p.objects(h.outcomes, mostListed)
+		}
+		for _, text := range []string{h.cause.Detail, h.cause.Hint} {
+			if text != "" {
+				p.Line("  %s", text)
+			}
+		}
+	}
+}
+
+// Doomed lists what a previewed deletion would remove and leave, and returns how many would go.
+func (p Printer) Doomed(result *engine.Result) int {
+	going := 0
+	p.groups(result.Objects, bold, func(o engine.Outcome) []string {
+		switch o.Action {
+		case engine.Pruned:
+			going++
+			return []string{"To delete:"}
+		case engine.Kept, engine.Orphaned:
+			return []string{"To leave in the cluster: " + cmp.Or(o.Reason, "--orphan")}
+		default:
+			return nil
+		}
+	})
+	return going
+}
