@@ -21,14 +21,15 @@ const module = "garboard.dev/garboard/"
 // packages in rows above its own, so those in one row cannot import each other.
 func row(pkg string) int {
 	return slices.IndexFunc([][]string{
+		{"api/v1alpha1"},
 		{"internal/object"},
 		{"internal/manifest"},
 		{"internal/facts"},
-		{"internal/source"},
+		{"internal/config", "internal/fetch", "internal/source"},
 		{"internal/plan"},
-		{"internal/health", "internal/fields"},
+		{"internal/health", "internal/fields", "internal/lint"},
 		{"internal/cluster"},
-		{"internal/inventory"},
+		{"internal/discover", "internal/inventory"},
 		{"internal/engine"},
 		{"internal/addon"},
 		{"internal/report"},

@@ -1,0 +1,141 @@
+// Package v1alpha1 holds the types of garboard.yaml.
+package v1alpha1
+
+import "encoding/json"
+
+// The apiVersion and kind of garboard.yaml.
+const (
+	APIVersion = "garboard.dev/v1alpha1"
+	KindAddons = "Addons"
+)
+
+// Addons is the content of garboard.yaml. Its paths are relative to the file.
+type Addons struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+
+	// Vars are the values of ${vars.NAME} for every add-on. They may hold ${cluster.NAME}.
+	Vars map[string]string `json:"vars,omitempty"`
+	// VarsFrom reads variables from live objects. An add-on that uses one waits for it.
+	VarsFrom []VarFrom `json:"varsFrom,omitempty"`
+	// ReserveIPs are Service addresses that someone else will claim later.
+	ReserveIPs []string `json:"reserveIPs,omitempty"`
+	// Addons are applied together, as one graph.
+	Addons []Addon `json:"addons"`
+}
+
+// Addon is a set of objects with one source, one field manager and one inventory.
+type Addon struct {
+	// Name identifies the add-on in the cluster. For a chart it is the release name.
+	Name string `json:"name"`
+	// Source is where its manifests, chart or kustomization come from.
+	Source Source `json:"source"`
+	// Namespace is for objects that name none. It is created if it is missing.
+	Namespace string `json:"namespace,omitempty"`
+	// DependsOn names the add-ons that must be ready first.
+	DependsOn []string `json:"dependsOn,omitempty"`
+
+	// Values are a chart's values. They override ValuesFiles.
+	Values json.RawMessage `json:"values,omitempty"`
+	// ValuesFiles are a chart's values files. Later ones override earlier ones.
+	ValuesFiles []string `json:"valuesFiles,omitempty"`
+
+	// Vars override the file's variables for this add-on.
+	Vars map[string]string `json:"vars,omitempty"`
+	// VarsFrom reads variables from live objects for this add-on.
+	VarsFrom []VarFrom `json:"varsFrom,omitempty"`
+	// Substitute, if false, leaves ${cluster.NAME} and ${vars.NAME} in the manifests as they are.
+	Substitute *bool `json:"substitute,omitempty"`
+	// Replace maps a literal placeholder, such as __DNS_SERVER__, to its value.
+	Replace map[string]string `json:"replace,omitempty"`
+	// Template renders the files as Go templates, with facts and variables.
+	Template bool `json:"template,omitempty"`
+	// Patches change objects, as in Kustomize.
+	Patches []Patch `json:"patches,omitempty"`
+	// Exclude leaves files or objects out.
+	Exclude []Exclude `json:"exclude,omitempty"`
+	// OpenShift chooses among manifests by their release annotations.
+	OpenShift *OpenShift `json:"openshift,omitempty"`
+
+	// HealthChecks say when objects of a kind are ready, in place of the built-in rules.
+	HealthChecks []HealthCheck `json:"healthChecks,omitempty"`
+	// WaitForWebhooks, if false, applies custom resources before their own add-on's webhook, which then never checks them.
+	WaitForWebhooks *bool `json:"waitForWebhooks,omitempty"`
+	// Prune, if false, keeps what the source no longer holds.
+	Prune *bool `json:"prune,omitempty"`
+	// Adopt takes over objects that kubectl or Helm installed.
+	Adopt bool `json:"adopt,omitempty"`
+	// OnConflict decides a stated field that another manager holds: take (the default), yield or fail.
+	OnConflict string `json:"onConflict,omitempty"`
+}
+
+// VarFrom is a variable that is read from a field of a live object. One that comes from a Secret is masked in all output.
+type VarFrom struct {
+	// Name is the variable's name.
+	Name string `json:"name"`
+	// APIVersion of the object. The default is v1.
+	APIVersion string `json:"apiVersion,omitempty"`
+	// Kind of the object.
+	Kind string `json:"kind"`
+	// Object is its "namespace/name", or its "name" at cluster scope.
+	Object string `json:"object"`
+	// Field is a path such as status.apiServerURL or data["ca.crt"]. A Secret's data is decoded.
+	Field string `json:"field"`
+}
+
+// Patch is a strategic merge patch or a JSON patch. It has either Patch or Path.
+type Patch struct {
+	// Patch is the patch's text.
+	Patch string `json:"patch,omitempty"`
+	// Path is a file that holds the patch.
+	Path string `json:"path,omitempty"`
+	// Target selects the objects to patch. A strategic merge patch may name its object itself.
+	Target *Target `json:"target,omitempty"`
+}
+
+// Target selects objects, as in Kustomize. All stated fields must match, and names are regular expressions.
+type Target struct {
+	Group              string `json:"group,omitempty"`
+	Version            string `json:"version,omitempty"`
+	Kind               string `json:"kind,omitempty"`
+	Namespace          string `json:"namespace,omitempty"`
+	Name               string `json:"name,omitempty"`
+	LabelSelector      string `json:"labelSelector,omitempty"`
+	AnnotationSelector string `json:"annotationSelector,omitempty"`
+}
+
+// Exclude selects files or objects. All stated fields must match, and each may hold * as a wildcard.
+type Exclude struct {
+	// File is a path within the source, or a base name.
+	File      string `json:"file,omitempty"`
+	Kind      string `json:"kind,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name,omitempty"`
+}
+
+// OpenShift describes a cluster as OpenShift's release annotations see it.
+type OpenShift struct {
+	// Profile is the cluster profile. The default is self-managed-high-availability.
+	Profile string `json:"profile,omitempty"`
+	// FeatureSet is the active feature set. The default is Default.
+	FeatureSet string `json:"featureSet,omitempty"`
+	// FeatureGates are the enabled feature gates.
+	FeatureGates []string `json:"featureGates,omitempty"`
+	// Capabilities are the enabled capabilities. If this is absent, all are enabled.
+	Capabilities *[]string `json:"capabilities,omitempty"`
+	// Exclude is the identifier that exclude.release.openshift.io annotations name.
+	Exclude string `json:"exclude,omitempty"`
+}
+
+// HealthCheck judges the objects of one kind with CEL. An expression sees the
+// object as self, and its apiVersion, kind, metadata, spec and status by those names.
+type HealthCheck struct {
+	// Kind is "Kind", or "Kind.group" where that is ambiguous.
+	Kind string `json:"kind"`
+	// Name limits the check to one object.
+	Name string `json:"name,omitempty"`
+	// Ready is true when the object is ready.
+	Ready string `json:"ready"`
+	// Failed is true when waiting is pointless.
+	Failed string `json:"failed,omitempty"`
+}
