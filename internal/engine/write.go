@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -51,7 +52,7 @@ func (p *pass) write(ctx context.Context, it *item) *hold {
 	if h := p.awaitAddresses(ctx, it); h != nil {
 		return h
 	}
-	if plan.IsHook(it.ID.Type()) && !p.opts.DryRun && it.live == nil && p.hookMayBlockRecords(it) {
+	if plan.IsHook(it.ID.Type()) && !p.opts.DryRun && it.live == nil && p.interceptsRecords(it) {
 		// What has been applied is recorded while that is still possible. A failure shows at the end of the pass.
 		each(p.input.Addons, func(addon string) { _ = p.store.Flush(ctx, addon) })
 	}
@@ -68,18 +69,11 @@ func (p *pass) upsert(ctx context.Context, it *item) *hold {
 	return p.update(ctx, it)
 }
 
-// hookMayBlockRecords reports whether a hook names ConfigMaps, which is where the records are.
-func (p *pass) hookMayBlockRecords(it *item) bool {
-	for _, webhook := range object.Maps(it.step.Content(), "webhooks") {
-		for _, rule := range object.Maps(webhook, "rules") {
-			for _, resource := range object.Strings(rule, "resources") {
-				if strings.HasPrefix(resource, "*") || strings.HasPrefix(resource, "configmaps") {
-					return true
-				}
-			}
-		}
-	}
-	return false
+// interceptsRecords reports whether an item registers a webhook that will judge our records too.
+func (p *pass) interceptsRecords(it *item) bool {
+	record := object.ConfigMap.ID(p.opts.InventoryNamespace, inventory.Name(it.Addon))
+	hooks := p.plan.Interceptors(p.kinds.Of(object.ConfigMap), record, map[string]string{object.LabelInventory: "true"})
+	return slices.ContainsFunc(hooks, func(h plan.Interceptor) bool { return h.Step == it.step })
 }
 
 func (p *pass) request(it *item, body map[string]any) cluster.Write {

@@ -11,12 +11,11 @@ import (
 // The custom resources of its own add-on go after it instead, since applying
 // them earlier would skip their validation and defaults.
 func (g *graph) orderAdmission() {
-	var closed []hook
 	for _, s := range g.Steps {
 		for _, h := range g.hooksOf(s) {
 			need := Settled
 			if h.failClosed {
-				need, closed = Applied, append(closed, h)
+				need, g.closed = Applied, append(g.closed, h)
 			}
 			g.afterBackend(s, h.service, need)
 			if h.policy != nil {
@@ -28,9 +27,9 @@ func (g *graph) orderAdmission() {
 
 	type pair struct{ hook, object *Step }
 	var intercepted []pair
-	for _, h := range closed {
+	for _, h := range g.closed {
 		for _, s := range g.Steps {
-			if !h.intercepts(s, g.Plan) {
+			if !h.intercepts(request{s.Resource, s.Known, s.ID, s.Source.GetLabels()}, g.Plan) {
 				continue
 			}
 			crd := g.crds[s.ID.GroupKind()]
@@ -45,13 +44,14 @@ func (g *graph) orderAdmission() {
 	}
 }
 
-func (g *graph) hooksOf(s *Step) []hook {
+func (p *Plan) hooksOf(s *Step) []hook {
 	switch s.ID.Type() {
 	case object.MutatingWebhooks, object.ValidatingWebhooks:
 		var hooks []hook
 		for _, entry := range object.Maps(s.Content(), "webhooks") {
 			hooks = append(hooks, hook{
 				step:       s,
+				name:       object.String(entry, "name"),
 				failClosed: object.String(entry, "failurePolicy") != "Ignore",
 				service:    object.Map(entry, "clientConfig", "service"),
 				matches:    []match{newMatch(entry, "rules")},
@@ -59,20 +59,20 @@ func (g *graph) hooksOf(s *Step) []hook {
 		}
 		return hooks
 	case object.MutatingPolicyBinding:
-		return []hook{g.bindingHook(s, object.MutatingPolicy, true)}
+		return []hook{p.bindingHook(s, object.MutatingPolicy, true)}
 	case object.ValidatingPolicyBinding:
 		denies := slices.Contains(object.Strings(s.Content(), "spec", "validationActions"), "Deny")
-		return []hook{g.bindingHook(s, object.ValidatingPolicy, denies)}
+		return []hook{p.bindingHook(s, object.ValidatingPolicy, denies)}
 	}
 	return nil
 }
 
-func (g *graph) bindingHook(s *Step, policyKind object.Kind, enforces bool) hook {
+func (p *Plan) bindingHook(s *Step, policyKind object.Kind, enforces bool) hook {
 	h := hook{step: s, failClosed: enforces}
 	narrowed := newMatch(object.Map(s.Content(), "spec", "matchResources"), "resourceRules")
 	narrowed.everyResource = len(narrowed.rules) == 0
 	h.matches = []match{narrowed}
-	if h.policy = g.byID[policyKind.ID("", object.String(s.Content(), "spec", "policyName"))]; h.policy != nil {
+	if h.policy = p.byID[policyKind.ID("", object.String(s.Content(), "spec", "policyName"))]; h.policy != nil {
 		h.matches = append(h.matches, newMatch(object.Map(h.policy.Content(), "spec", "matchConstraints"), "resourceRules"))
 	}
 	return h

@@ -15,6 +15,7 @@ import (
 // hook is one webhooks[] entry, or one admission policy binding.
 type hook struct {
 	step       *Step
+	name       string
 	policy     *Step
 	failClosed bool
 	service    map[string]any
@@ -51,7 +52,34 @@ func selector(content map[string]any) labels.Selector {
 	return labels.Everything() // The server will refuse it.
 }
 
-func (h hook) intercepts(s *Step, p *Plan) bool {
+// request is the writing of one object.
+type request struct {
+	Resource object.Resource
+	Known    bool
+	ID       object.ID
+	labels   map[string]string
+}
+
+// Interceptor is a fail-closed webhook.
+type Interceptor struct {
+	Step *Step
+	// Name is that of the webhooks[] entry.
+	Name    string
+	Service object.ID
+}
+
+// Interceptors lists the plan's fail-closed webhooks that would be called for writing an object.
+func (p *Plan) Interceptors(resource object.Resource, id object.ID, labels map[string]string) []Interceptor {
+	var found []Interceptor
+	for _, h := range p.closed {
+		if h.name != "" && h.intercepts(request{resource, true, id, labels}, p) {
+			found = append(found, Interceptor{h.step, h.name, ServiceOf(h.service)})
+		}
+	}
+	return found
+}
+
+func (h hook) intercepts(s request, p *Plan) bool {
 	// The server exempts these, so that a broken hook can always be removed.
 	if s.ID.Group == object.ValidatingWebhooks.GroupKind().Group {
 		return false
@@ -59,14 +87,14 @@ func (h hook) intercepts(s *Step, p *Plan) bool {
 	for _, m := range h.matches {
 		covers := func(rule map[string]any) bool { return m.covers(rule, s) }
 		if (!m.everyResource && !slices.ContainsFunc(m.rules, covers)) || slices.ContainsFunc(m.excluded, covers) ||
-			!m.objects.Matches(labels.Set(s.Source.GetLabels())) || !m.selectsNamespace(s, p) {
+			!m.objects.Matches(labels.Set(s.labels)) || !m.selectsNamespace(s, p) {
 			return false
 		}
 	}
 	return true
 }
 
-func (m match) covers(rule map[string]any, s *Step) bool {
+func (m match) covers(rule map[string]any, s request) bool {
 	lists := func(field string, values ...string) bool {
 		return slices.ContainsFunc(object.Strings(rule, field), func(v string) bool { return v == "*" || slices.Contains(values, v) })
 	}
@@ -81,7 +109,7 @@ func (m match) covers(rule map[string]any, s *Step) bool {
 		(scope == "" || scope == "*" || (scope == "Namespaced") == (s.ID.Namespace != ""))
 }
 
-func (m match) selectsNamespace(s *Step, p *Plan) bool {
+func (m match) selectsNamespace(s request, p *Plan) bool {
 	name := s.ID.Namespace
 	if s.ID.Is(object.Namespace) {
 		name = s.ID.Name

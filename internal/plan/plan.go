@@ -40,6 +40,8 @@ type Plan struct {
 	Steps  []*Step
 
 	byID map[object.ID]*Step
+	// closed lists the hooks that refuse what they cannot judge.
+	closed []hook
 }
 
 // Step applies one manifest for one add-on. An object that add-ons share has a
