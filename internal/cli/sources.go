@@ -68,14 +68,15 @@ func (f *sourceFlags) parse(args []string, stdin io.Reader) error {
 		}
 		f.sources = append(f.sources, source)
 	}
-	f.values.Vars = map[string]string{}
+	vars := map[string]string{}
 	for i, pair := range f.vars {
 		name, value, ok := strings.Cut(pair, "=")
 		if !ok || name == "" {
 			return fmt.Errorf("--var number %d is not NAME=VALUE", i+1) // It may be a password.
 		}
-		f.values.Vars[name] = value
+		vars[name] = value
 	}
+	f.values.Var = facts.Map("vars", vars)
 	return nil
 }
 

@@ -2,8 +2,6 @@ package facts
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -12,14 +10,11 @@ const (
 	clusterScope = "cluster"
 	varsScope    = "vars"
 
-	nameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+	nameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./"
 
 	// maxFaults bounds the problems reported for one string.
 	maxFaults = 100
 )
-
-// fault is a problem that does not know its place yet.
-type fault struct{ message, hint string }
 
 // reference is ${scope.name} or ${scope.name:conversion}.
 type reference struct{ scope, name, conversion string }
@@ -61,11 +56,22 @@ func cutReference(text string) (ref reference, rest string, ok bool) {
 	return ref, rest, ok && ref.name != ""
 }
 
+// Expand replaces the references in text. The result is text even if the
+// reference has :int or :bool. The error is the first one met: an *Error, or
+// whatever else a Lookup returned.
+func (v Values) Expand(text string) (string, error) {
+	result, faults := v.expand(text)
+	if len(faults) > 0 {
+		return "", faults[0]
+	}
+	return fmt.Sprint(result), nil
+}
+
 // expand returns a string, or an int64 or bool if text is one typed reference.
 // What it has put in is never scanned again.
-func (v Values) expand(text string) (any, []fault) {
+func (v Values) expand(text string) (any, []error) {
 	var out strings.Builder
-	var faults []fault
+	var faults []error
 	rest := text
 	for i := nextReference(rest); i >= 0 && len(faults) < maxFaults; i = nextReference(rest) {
 		if i > 0 && rest[i-1] == '$' {
@@ -76,61 +82,49 @@ func (v Values) expand(text string) (any, []fault) {
 		out.WriteString(rest[:i])
 		ref, after, ok := cutReference(rest[i:])
 		rest = after
-		value, defined := v.lookup(ref)
-		switch {
-		case !ok:
+		if !ok {
 			faults = append(faults, malformed(ref.scope))
-		case !defined:
-			faults = append(faults, v.undefined(ref))
+			continue
+		}
+		switch value, err := v.lookup(ref); {
+		case err != nil:
+			faults = append(faults, err)
 		case ref.conversion == "":
 			out.WriteString(value)
 		case ref.String() == text:
 			return convert(ref, value)
 		default:
-			faults = append(faults, fault{ref.String() + " is not the whole value",
-				fmt.Sprintf("Remove :%s to put it into a longer string.", ref.conversion)})
+			faults = append(faults, &Error{Message: ref.String() + " is not the whole value",
+				Hint: fmt.Sprintf("Remove :%s to put it into a longer string.", ref.conversion)})
 		}
 	}
 	return out.String() + rest, faults
 }
 
-func (v Values) lookup(ref reference) (string, bool) {
-	values := v.Vars
+func (v Values) lookup(ref reference) (string, error) {
 	if ref.scope == clusterScope {
-		values = v.Cluster
+		return v.Fact.get(ref.scope, ref.name)
 	}
-	value, ok := values[ref.name]
-	return value, ok
+	return v.Var.get(ref.scope, ref.name)
 }
 
-func convert(ref reference, value string) (any, []fault) {
+func convert(ref reference, value string) (any, []error) {
 	if ref.conversion == "int" {
 		n, err := strconv.ParseInt(value, 10, 64)
 		if err != nil {
-			return nil, []fault{{ref.String() + " is not a whole number", "Give it a decimal integer, or remove :int."}}
+			return nil, []error{&Error{Message: ref.String() + " is not a whole number", Hint: "Give it a decimal integer, or remove :int."}}
 		}
 		return n, nil
 	}
 	if isTrue := strings.EqualFold(value, "true"); isTrue || strings.EqualFold(value, "false") {
 		return isTrue, nil
 	}
-	return nil, []fault{{ref.String() + " is not a boolean", "Give it true or false, or remove :bool."}}
+	return nil, []error{&Error{Message: ref.String() + " is not a boolean", Hint: "Give it true or false, or remove :bool."}}
 }
 
-func malformed(scope string) fault {
-	return fault{fmt.Sprintf("a ${%s.NAME} reference is malformed", scope),
-		"Use letters, digits, _, - and . in the name, then :int, :bool or nothing, then }. " + escapeHint(scope)}
-}
-
-func (v Values) undefined(ref reference) fault {
-	hint := fmt.Sprintf("Set it with `--var %s=VALUE`.", ref.name)
-	if ref.scope == clusterScope {
-		hint = "No cluster facts are known here; use ${vars.NAME} with `--var NAME=VALUE`."
-		if len(v.Cluster) > 0 {
-			hint = "The cluster facts are " + strings.Join(slices.Sorted(maps.Keys(v.Cluster)), ", ") + "."
-		}
-	}
-	return fault{ref.String() + " is not defined", hint + " " + escapeHint(ref.scope)}
+func malformed(scope string) error {
+	return &Error{Message: fmt.Sprintf("a ${%s.NAME} reference is malformed", scope),
+		Hint: "Use letters, digits, _, -, . and / in the name, then :int, :bool or nothing, then }. " + escapeHint(scope)}
 }
 
 func escapeHint(scope string) string {

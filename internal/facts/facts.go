@@ -11,9 +11,9 @@ import (
 	"garboard.dev/garboard/internal/object"
 )
 
-// Values holds what ${cluster.NAME} and ${vars.NAME} stand for.
+// Values holds what ${cluster.NAME} and ${vars.NAME} stand for. A nil Lookup defines nothing.
 type Values struct {
-	Cluster, Vars map[string]string
+	Fact, Var Lookup
 }
 
 // Substitute replaces the references in o's string values, in place. Keys stay
@@ -21,7 +21,8 @@ type Values struct {
 // must run once only on an object.
 //
 // A problem names the reference, but never quotes the string around it or a
-// variable's value: either could be a Secret's.
+// variable's value: either could be a Secret's. Every error of a Lookup becomes
+// a problem, so a caller that would retry some must note them in its Lookup.
 func (v Values) Substitute(o *object.Object) object.Problems {
 	w := walker{values: v, object: o, path: make([]step, 0, 32)}
 	w.mapping(o.Object)
@@ -67,7 +68,7 @@ func (w *walker) visit(at step, value any) (result any, changed bool) {
 		}
 	case string:
 		if nextReference(value) >= 0 {
-			var faults []fault
+			var faults []error
 			result, faults = w.values.expand(value)
 			changed = len(faults) == 0
 			w.report(faults)
@@ -77,7 +78,7 @@ func (w *walker) visit(at step, value any) (result any, changed bool) {
 	return result, changed
 }
 
-func (w *walker) report(faults []fault) {
+func (w *walker) report(faults []error) {
 	if len(faults) == 0 {
 		return
 	}
@@ -88,8 +89,9 @@ func (w *walker) report(faults []fault) {
 		}
 	}
 	pos := w.object.At(path...)
-	for _, f := range faults {
-		w.problems = append(w.problems, object.Problem{Pos: pos, Message: f.message + " in " + w.field(), Hint: f.hint})
+	for _, fault := range faults {
+		e := asError(fault)
+		w.problems = append(w.problems, object.Problem{Pos: pos, Message: e.Message + " in " + w.field(), Hint: e.Hint})
 	}
 }
 

@@ -16,8 +16,8 @@ import (
 
 func values() facts.Values {
 	return facts.Values{
-		Cluster: map[string]string{"name": "edge", "dns.ip": "10.96.0.10"},
-		Vars:    map[string]string{"n": "3", "on": "true", "empty": "", "again": "${vars.n}", "yaml": "a: b\n", "pw": "CANARY"},
+		Fact: facts.Map("cluster", map[string]string{"name": "edge", "labels.example.com/team": "net"}),
+		Var:  facts.Map("vars", map[string]string{"n": "3", "on": "true", "empty": "", "again": "${vars.n}", "yaml": "a: b\n", "pw": "CANARY"}),
 	}
 }
 
@@ -40,7 +40,7 @@ func holding(t *testing.T, text string) *object.Object {
 func TestSubstitute(t *testing.T) {
 	for text, want := range map[string]any{
 		"${cluster.name}-${vars.n}${vars.empty}.": "edge-3.",
-		"${cluster.dns.ip}":                       "10.96.0.10",
+		"${cluster.labels.example.com/team}":      "net",
 		"${vars.n}":                               "3",
 		"${vars.n:int}":                           int64(3),
 		"${vars.on:bool}":                         true,
@@ -63,8 +63,8 @@ func TestSubstitute(t *testing.T) {
 
 func TestProblemsGiveTheLineAndNoValue(t *testing.T) {
 	for text, want := range map[string]string{
-		"CANARY ${vars.x}":     "${vars.x} is not defined in spec.list[1]. Set it with `--var x=VALUE`. To keep the text as it is, write $${vars.NAME}.",
-		"${cluster.x}":         "The cluster facts are dns.ip, name.",
+		"CANARY ${vars.x}":     "${vars.x} is not defined in spec.list[1]. Variables come from vars in garboard.yaml or `--var x=VALUE`. To keep the text as it is, write $${vars.NAME}.",
+		"${cluster.x}":         "The cluster facts are labels.example.com/team, name.",
 		"${vars.CANARY":        "malformed",
 		"${vars.}":             "malformed",
 		"${vars.n:-CANARY}":    "malformed",
