@@ -1,0 +1,90 @@
+// Package config reads and validates garboard.yaml.
+//
+// No finding quotes a URL or anything in vars, values or replace, because any
+// could be a secret.
+package config
+
+//go:generate go run ../../hack/schema ../../api/v1alpha1 ../../schema/garboard.schema.json
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/manifest"
+	"garboard.dev/garboard/internal/object"
+)
+
+// File is a valid garboard.yaml.
+type File struct {
+	v1alpha1.Addons
+
+	name     string
+	settings *manifest.Settings
+}
+
+// At returns the position of a field, or of its nearest ancestor that the file
+// holds. A path element is a key or a decimal list index.
+func (f *File) At(path ...string) object.Position {
+	if f.settings == nil {
+		return object.Position{File: f.name}
+	}
+	return object.Position{File: f.name, Line: f.settings.Root.Line(path...)}
+}
+
+const headerHint = "Start the file with `apiVersion: " + v1alpha1.APIVersion + "` and `kind: " + v1alpha1.KindAddons + "`."
+
+// Parse reads the content of a garboard.yaml. It reports all errors together,
+// in the order of their lines. The File is nil if there is any.
+func Parse(file string, data []byte) (*File, object.Findings) {
+	settings, problems := manifest.ParseSettings(file, data)
+	if len(problems) > 0 {
+		return nil, object.Findings{Errors: problems}
+	}
+	r := &reader{file: &File{name: file, settings: settings}, stated: map[string]bool{}, unread: map[string]bool{}}
+	if settings == nil {
+		r.fail(nil, "the file is empty", headerHint)
+		return nil, r.findings
+	}
+	if r.isOurs(settings.Root) {
+		r.decode(settings.Root, reflect.ValueOf(&r.file.Addons).Elem(), nil)
+		r.validate()
+	}
+	r.findings.Add(settings.Findings())
+	slices.SortStableFunc(r.findings.Errors, func(a, b object.Problem) int { return cmp.Compare(a.Pos.Line, b.Pos.Line) })
+	if len(r.findings.Errors) > 0 {
+		return nil, r.findings
+	}
+	return r.file, r.findings
+}
+
+// isOurs refuses a file of another version or kind outright: to list its keys
+// as unknown would hide the cause.
+func (r *reader) isOurs(root manifest.Node) bool {
+	fields, ok := root.Fields()
+	if !ok {
+		r.fail(nil, "the file is not a mapping", headerHint)
+		return false
+	}
+	header := map[string]string{}
+	for _, field := range fields {
+		if field.Key == "apiVersion" || field.Key == "kind" {
+			header[field.Key], _ = field.Value.Text()
+		}
+	}
+	switch version, kind := header["apiVersion"], header["kind"]; {
+	case version != v1alpha1.APIVersion && strings.HasPrefix(version, "garboard.dev/"):
+		r.fail(path{"apiVersion"}, fmt.Sprintf("this release of Garboard reads apiVersion %s, not %.60q", v1alpha1.APIVersion, version),
+			"Upgrade Garboard if the file is for a newer release, or correct the version.")
+	case version != v1alpha1.APIVersion && version != "":
+		r.fail(path{"apiVersion"}, fmt.Sprintf("apiVersion %.60q is not Garboard's", version), headerHint+" Give a manifest another file name.")
+	case kind != v1alpha1.KindAddons && kind != "":
+		r.fail(path{"kind"}, fmt.Sprintf("the kind is %.60q, not %s", kind, v1alpha1.KindAddons), headerHint)
+	default:
+		return true
+	}
+	return false
+}

@@ -1,0 +1,116 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/object"
+)
+
+const varNameHint = "Use letters, digits, _, - and . only."
+
+func (r *reader) validate() {
+	file := r.file.Addons
+	r.require(path{"apiVersion"}, file.APIVersion, headerHint)
+	r.require(path{"kind"}, file.Kind, headerHint)
+	r.variables(nil, file.Vars, file.VarsFrom)
+	for i, text := range file.ReserveIPs {
+		if ip, err := netip.ParseAddr(text); err != nil || ip.Zone() != "" {
+			r.fail(path{"reserveIPs"}.index(i), fmt.Sprintf("%.60q in reserveIPs is not an IP address", text),
+				"Give single addresses such as 10.96.0.10, one to an item.")
+		}
+	}
+	if len(file.Addons) == 0 {
+		r.fail(path{"addons"}, "the file lists no add-on", "List at least one under `addons`, with a name and a source.")
+	}
+	for i, addon := range file.Addons {
+		r.addon(addonPath(i), addon)
+	}
+	r.dependencies(r.names())
+}
+
+func addonPath(i int) path { return path{"addons"}.index(i) }
+
+func (r *reader) addon(at path, addon v1alpha1.Addon) {
+	r.source(at.key("source"), addon.Source)
+	r.variables(at, addon.Vars, addon.VarsFrom)
+	if addon.Namespace != "" && len(validation.IsDNS1123Label(addon.Namespace)) > 0 {
+		r.fail(at.key("namespace"), fmt.Sprintf("%.70q is not a valid namespace", addon.Namespace),
+			"Use at most 63 lower-case letters, digits and -, with no - at either end.")
+	}
+	if !slices.Contains([]string{"", "take", "yield", "fail"}, addon.OnConflict) {
+		r.fail(at.key("onConflict"), fmt.Sprintf("onConflict cannot be %.60q", addon.OnConflict), "Write take, yield or fail.")
+	}
+	if _, ok := addon.Replace[""]; ok {
+		r.fail(at.key("replace").key(""), "a placeholder in replace is empty", "Give the text to replace as the key.")
+	}
+	for i, file := range addon.ValuesFiles {
+		r.require(at.key("valuesFiles").index(i), file, "Name a file, or remove the item.")
+	}
+	for i, patch := range addon.Patches {
+		if at := at.key("patches").index(i); (patch.Patch == "") == (patch.Path == "") && !r.anyUnread(at, "patch", "path") {
+			r.fail(at, at.String()+" needs exactly one of patch and path", "Give the patch's text as patch, or its file as path.")
+		}
+	}
+	for i, exclude := range addon.Exclude {
+		if at := at.key("exclude").index(i); exclude == (v1alpha1.Exclude{}) && !r.anyUnread(at, "file", "kind", "namespace", "name") {
+			r.fail(at, at.String()+" is empty, and would leave everything out", "Give it a file, kind, namespace or name.")
+		}
+	}
+	for i, check := range addon.HealthChecks {
+		at := at.key("healthChecks").index(i)
+		r.require(at.key("kind"), check.Kind, "Name the kind of the objects to judge.")
+		r.require(at.key("ready"), check.Ready, "Give a CEL expression, such as `status.phase == 'Ready'`.")
+	}
+}
+
+// variables checks the vars and varsFrom of the file, or of one add-on.
+func (r *reader) variables(level path, vars map[string]string, from []v1alpha1.VarFrom) {
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		if at := level.key("vars"); !plainName.MatchString(name) {
+			r.fail(at.key(name), "a name in "+at.String()+" cannot be written as ${vars.NAME}", varNameHint)
+		}
+	}
+	seen := map[string]bool{}
+	for i, v := range from {
+		at := level.key("varsFrom").index(i)
+		r.varFrom(at, v)
+		_, inVars := vars[v.Name]
+		switch name := at.key("name"); {
+		case !r.require(name, v.Name, "Name the variable."):
+		case !plainName.MatchString(v.Name):
+			r.fail(name, name.String()+" cannot be written as ${vars.NAME}", varNameHint)
+		case inVars:
+			r.fail(name, fmt.Sprintf("the variable %q is in both vars and varsFrom", v.Name), "Remove one of them.")
+		case seen[v.Name]:
+			r.fail(name, fmt.Sprintf("the variable %q is in varsFrom twice", v.Name), "Remove or rename one of them.")
+		}
+		seen[v.Name] = true
+	}
+}
+
+func (r *reader) varFrom(at path, v v1alpha1.VarFrom) {
+	const (
+		objectHint = "Write NAMESPACE/NAME, or NAME for an object at cluster scope."
+		fieldHint  = `Write one path, such as status.apiServerURL or data["ca.crt"].`
+	)
+	r.require(at.key("kind"), v.Kind, "Name the kind of the object to read, such as ConfigMap.")
+	if at := at.key("object"); r.require(at, v.Object, objectHint) {
+		if parts := strings.Split(v.Object, "/"); len(parts) > 2 || slices.Contains(parts, "") {
+			r.fail(at, at.String()+" does not name an object", objectHint)
+		}
+	}
+	if at := at.key("field"); r.require(at, v.Field, fieldHint) {
+		if paths, err := object.ParsePaths(v.Field); err != nil {
+			r.fail(at, at.String()+": "+err.Error(), fieldHint)
+		} else if len(paths) != 1 {
+			r.fail(at, at.String()+" is not one path", fieldHint)
+		}
+	}
+}

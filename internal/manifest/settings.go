@@ -1,0 +1,149 @@
+package manifest
+
+import (
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// Settings is a file of one document that is not a Kubernetes object. Its
+// reader knows the types, and so can take a scalar as it was written.
+type Settings struct {
+	Root Node
+	c    converter
+}
+
+// Node is a value in Settings. Reading it can add to the file's findings, so
+// only Line is safe for concurrent use.
+type Node struct {
+	file *Settings
+	node *yaml.Node
+}
+
+// Field is an entry of a mapping, with its key as it was written.
+type Field struct {
+	Key   string
+	Line  int
+	Value Node
+}
+
+// ParseSettings reads data by the rules and limits of Parse. It returns either
+// the file or what makes it unreadable, and neither if the file is empty.
+func ParseSettings(file string, data []byte) (*Settings, object.Problems) {
+	text, problems := readText(File{Name: file, Data: data})
+	if len(problems) > 0 {
+		return nil, problems
+	}
+	var s *Settings
+	for doc := range split(file, text) {
+		out := &reporter{doc: doc}
+		roots, flaws := doc.parse()
+		for _, root := range roots {
+			if s != nil {
+				flaws = []*flaw{{root.Line, "a second document starts here, but this file takes only one", "Merge the two, or move this one to a file of its own."}}
+				break
+			}
+			if _, err := new(gauge).measure(root, 0); err != nil {
+				flaws = append(flaws, err)
+			}
+			s = &Settings{c: converter{out: out, bareTags: bareTags(doc.text)}}
+			s.Root = Node{s, root}
+			// Below a root of no known kind, findings show no key and advise no ---.
+			unknown := step{parent: &yaml.Node{Kind: yaml.MappingNode}}
+			s.c.trail = trail{unknown, unknown}
+		}
+		for _, f := range flaws {
+			out.fail(f)
+		}
+		if len(flaws) > 0 {
+			return nil, out.findings.Errors
+		}
+	}
+	return s, nil
+}
+
+// Findings returns what reading the nodes has found so far.
+func (s *Settings) Findings() object.Findings { return s.c.out.sorted() }
+
+// Line returns the line of the field at path, or of its nearest ancestor.
+func (n Node) Line(path ...string) int {
+	return n.file.c.out.doc.fileLine(lineOf(n.node, path...))
+}
+
+// Value returns the node as JSON values, as kubectl would read it.
+func (n Node) Value() any { return n.file.c.value(n.node) }
+
+// IsNull reports whether the node is empty or null.
+func (n Node) IsNull() bool {
+	node := unalias(n.node)
+	return node.Kind == yaml.ScalarNode && n.file.c.scalar(node) == nil
+}
+
+// Text returns a scalar other than null as it was written: 1.10 stays "1.10".
+func (n Node) Text() (string, bool) {
+	node := unalias(n.node)
+	if node.Kind != yaml.ScalarNode {
+		return "", false
+	}
+	value := n.file.c.scalar(node)
+	if text, ok := value.(string); ok {
+		return text, true
+	}
+	return node.Value, value != nil
+}
+
+// Items returns the items of a list.
+func (n Node) Items() ([]Node, bool) {
+	node := unalias(n.node)
+	if node.Kind != yaml.SequenceNode {
+		return nil, false
+	}
+	items := make([]Node, len(node.Content))
+	for i, item := range node.Content {
+		items[i] = Node{n.file, item}
+	}
+	return items, true
+}
+
+// Fields returns the entries of a mapping, each key once, with merged ones last.
+func (n Node) Fields() ([]Field, bool) {
+	node, c := unalias(n.node), &n.file.c
+	if node.Kind != yaml.MappingNode {
+		return nil, false
+	}
+	var fields, merged []Field
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, name := pair[0], unalias(pair[0]).Value
+		switch {
+		case unalias(key).Kind != yaml.ScalarNode:
+			c.fail(key, "a key in %s is a list or a mapping", "Quote a key or value that starts with [ or {.")
+		case seen[name]:
+			c.repeated(node, key, name)
+		case isMerge(key):
+			merged = n.merged(pair[1])
+		default:
+			fields = append(fields, Field{name, Node{n.file, key}.Line(), Node{n.file, pair[1]}})
+		}
+		seen[name] = true
+	}
+	for _, field := range merged {
+		if !seen[field.Key] {
+			fields, seen[field.Key] = append(fields, field), true
+		}
+	}
+	return fields, true
+}
+
+func (n Node) merged(value *yaml.Node) (all []Field) {
+	for _, source := range mergeSources(value) {
+		fields, ok := Node{n.file, source}.Fields()
+		if !ok {
+			n.file.c.merge(map[string]any{}, source) // It words the error.
+		}
+		all = append(all, fields...)
+	}
+	return all
+}
