@@ -1,0 +1,157 @@
+// Package discover reads what manifests ask about a cluster: its facts, the
+// fields that variables come from, and what charts look up. It changes nothing.
+//
+// Its errors are of three kinds. A *facts.Error needs a person. A *Pending
+// passes once an object exists. Any other is for cluster.Classify.
+package discover
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/facts"
+	"garboard.dev/garboard/internal/object"
+)
+
+// Pending is something that does not exist yet, as on a cluster that is booting.
+type Pending struct {
+	// Message starts with "needs ".
+	Message string
+	// Hint is the next step, as a sentence.
+	Hint string
+}
+
+func (p *Pending) Error() string { return p.Message }
+
+// Reader answers for one cluster at one moment: it keeps facts, and their
+// absence, so a later look needs a new Reader. It keeps no Pending and no error
+// of the client, so those can be retried. It is safe for concurrent use.
+type Reader struct {
+	client    *cluster.Client
+	kinds     *cluster.Kinds
+	overrides Overrides
+
+	// mu is held across requests, so that callers who want one fact share its cost.
+	mu      sync.Mutex
+	answers map[string]answer
+	objects map[object.ID]map[string]any
+}
+
+type answer struct {
+	value string
+	err   error
+}
+
+// New makes a Reader, and sends nothing. With a nil client it is offline, and
+// knows only the overrides and what follows from them.
+func New(client *cluster.Client, kinds *cluster.Kinds, o Overrides) *Reader {
+	return &Reader{client: client, kinds: kinds, overrides: o, answers: map[string]answer{}, objects: map[object.ID]map[string]any{}}
+}
+
+// Fact returns the value of ${cluster.NAME}, which is never empty.
+func (r *Reader) Fact(ctx context.Context, name string) (string, error) {
+	if err := checkName(name); err != nil {
+		return "", err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.fact(ctx, name)
+}
+
+func (r *Reader) fact(ctx context.Context, name string) (string, error) {
+	if value := r.overrides.Facts[name]; value != "" {
+		return value, nil
+	}
+	if a, ok := r.answers[name]; ok {
+		return a.value, a.err
+	}
+	value, err := r.discover(ctx, name)
+	if err == nil || isAbsent(err) {
+		r.answers[name] = answer{value, err}
+	}
+	return value, err
+}
+
+func (r *Reader) discover(ctx context.Context, name string) (string, error) {
+	switch name {
+	case factName:
+		return r.first(ctx, name, r.infrastructure("infrastructureName"), r.kubeadmName())
+	case factUID:
+		return r.first(ctx, name, source{"Namespace kube-system", r.uid})
+	case factID:
+		return r.id(ctx)
+	case factVersion:
+		return r.first(ctx, name, source{"/version", r.client.Version})
+	case factAPIHost, factAPIPort:
+		return r.endpointPart(ctx, name)
+	case factServiceCIDR:
+		return r.first(ctx, name, append(r.statedServiceRanges(), r.probedServiceRanges())...)
+	case factDNSIP:
+		return r.dnsIP(ctx)
+	case factPodCIDR:
+		return r.first(ctx, name, r.podRanges()...)
+	default:
+		return r.first(ctx, name, r.clusterAPI("labels", func(c map[string]any) string {
+			return object.String(c, "metadata", "labels", strings.TrimPrefix(name, labelPrefix))
+		}))
+	}
+}
+
+// source is one place that may hold a fact. It reads as "" if it does not.
+type source struct {
+	place string
+	read  func(context.Context) (string, error)
+}
+
+// first moves on from a source only if it is absent. After an error the next
+// one might answer, but with a value that would change again on the next run.
+func (r *Reader) first(ctx context.Context, name string, sources ...source) (string, error) {
+	if r.client == nil {
+		return "", absent(name, "No cluster is asked here.")
+	}
+	var tried []string
+	for _, s := range sources {
+		if value, err := s.read(ctx); err != nil || value != "" {
+			return value, err
+		}
+		tried = append(tried, s.place)
+	}
+	return "", absent(name, "Tried: "+strings.Join(tried, "; ")+".")
+}
+
+func absent(name, why string) error {
+	return &facts.Error{Message: "cannot discover ${cluster." + name + "}", Hint: why + " Pass `" + flagFor(name) + "`.", Absent: true}
+}
+
+func isAbsent(err error) bool {
+	e, ok := errors.AsType[*facts.Error](err)
+	return ok && e.Absent
+}
+
+// unreadable is a source that is there but makes no sense, which is not absence.
+func unreadable(place, why string) error {
+	return &facts.Error{Message: place + " " + why, Hint: "Correct it, or state the fact with `--fact NAME=VALUE`."}
+}
+
+func (r *Reader) uid(ctx context.Context) (string, error) {
+	namespace, err := r.await(ctx, object.Namespace.ID("", "kube-system"))
+	return object.String(namespace, "metadata", "uid"), err
+}
+
+// id ends up in the names of cloud resources, so its format must never change.
+// The letter keeps it a valid name for a Service, and no number to YAML.
+func (r *Reader) id(ctx context.Context) (string, error) {
+	uid, err := r.fact(ctx, factUID)
+	if isAbsent(err) {
+		return "", absent(factID, "It follows from ${cluster.uid}, which is not known.")
+	} else if err != nil {
+		return "", err
+	}
+	sum := sha256.Sum256([]byte(uid))
+	return fmt.Sprintf("c%x", sum[:6]), nil
+}

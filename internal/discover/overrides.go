@@ -1,0 +1,131 @@
+package discover
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"garboard.dev/garboard/internal/facts"
+)
+
+const (
+	factName        = "name"
+	factUID         = "uid"
+	factID          = "id"
+	factVersion     = "version"
+	factAPIHost     = "apiHost"
+	factAPIPort     = "apiPort"
+	factServiceCIDR = "serviceCIDR"
+	factDNSIP       = "dnsIP"
+	factPodCIDR     = "podCIDR"
+	labelPrefix     = "labels."
+
+	fromKubeconfig = "kubeconfig"
+)
+
+// Names lists the facts, apart from labels.KEY.
+func Names() []string {
+	return []string{factName, factUID, factID, factVersion, factAPIHost, factAPIPort, factServiceCIDR, factDNSIP, factPodCIDR}
+}
+
+// Overrides are what the user states in place of discovery.
+type Overrides struct {
+	// Facts wins over everything, APIEndpoint included.
+	Facts map[string]string
+	// APIEndpoint is host:port, a URL, or "kubeconfig" for KubeconfigHost.
+	APIEndpoint string
+	// KubeconfigHost is never used unasked, because it may be a laptop's tunnel.
+	KubeconfigHost string
+}
+
+// Check finds usage errors. KubeconfigHost need not be known yet.
+func (o Overrides) Check() error {
+	for _, name := range slices.Sorted(maps.Keys(o.Facts)) {
+		if err := checkName(name); err != nil {
+			return err
+		}
+		if want := expected(name, o.Facts[name]); want != "" {
+			return fmt.Errorf("the cluster fact %s must be %s, not %q", name, want, o.Facts[name])
+		}
+	}
+	if o.APIEndpoint == "" || (o.APIEndpoint == fromKubeconfig && o.KubeconfigHost == "") {
+		return nil
+	}
+	_, err := o.endpoint()
+	return err
+}
+
+// expected says what a fact's value must be, or nothing if it is that.
+func expected(name, value string) string {
+	want, ok := "some text", value != ""
+	switch name {
+	case factVersion:
+		_, err := version.ParseGeneric(value)
+		want, ok = "a version such as v1.34.3", err == nil
+	case factAPIHost:
+		want, ok = "a host name or an IP address", isHost(value)
+	case factAPIPort:
+		want, ok = "a port number", isPort(value)
+	case factDNSIP:
+		_, err := netip.ParseAddr(value)
+		want, ok = "an IP address", err == nil
+	case factServiceCIDR, factPodCIDR:
+		want, ok = "a range such as 10.96.0.0/12, or several with commas", parseRanges(value) != nil
+	}
+	if ok {
+		return ""
+	}
+	return want
+}
+
+func flagFor(name string) string {
+	switch name {
+	case factName:
+		return "--cluster-name NAME"
+	case factAPIHost, factAPIPort:
+		return "--api-endpoint HOST:PORT` or `--api-endpoint kubeconfig"
+	case factDNSIP:
+		return "--dns-ip ADDRESS"
+	default:
+		return "--fact " + name + "=VALUE"
+	}
+}
+
+func checkName(name string) error {
+	if slices.Contains(Names(), name) || (strings.HasPrefix(name, labelPrefix) && name != labelPrefix) {
+		return nil
+	}
+	hint := "The facts are " + strings.Join(Names(), ", ") + " and labels.KEY."
+	if meant := closest(name); meant != "" {
+		hint = "Did you mean " + meant + "? " + hint
+	}
+	return &facts.Error{Message: "${cluster." + name + "} is not a cluster fact", Hint: hint}
+}
+
+// closest returns the fact that shares most of its two ends with name, which
+// finds a slip of case, a typo, and a word too many or too few.
+func closest(name string) (best string) {
+	if head, key, _ := strings.Cut(name, "."); key != "" && strings.HasPrefix(strings.ToLower(head), "lab") {
+		return labelPrefix + key
+	}
+	name = strings.ToLower(name)
+	most := 0
+	for _, fact := range Names() {
+		known := strings.ToLower(fact)
+		limit, head, tail := min(len(name), len(known)), 0, 0
+		for head < limit && name[head] == known[head] {
+			head++
+		}
+		for head+tail < limit && name[len(name)-1-tail] == known[len(known)-1-tail] {
+			tail++
+		}
+		if shared := head + tail; shared > most && shared >= 2 && 2*shared >= len(known) {
+			best, most = fact, shared
+		}
+	}
+	return best
+}

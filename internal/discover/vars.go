@@ -1,0 +1,153 @@
+package discover
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/facts"
+	"garboard.dev/garboard/internal/object"
+)
+
+// Value is a variable that was read from a live object.
+type Value struct {
+	Text string
+	// Secret says that Text must be masked in all output.
+	Secret bool
+	// Stamp is the object's UID and resourceVersion. It tells that Text may
+	// have changed, and gives nothing of it away.
+	Stamp string
+}
+
+// Var reads a scalar field of a live object. Each call asks the server. An
+// absent kind, object or field is Pending, and so is an empty field. No error
+// quotes a value.
+func (r *Reader) Var(ctx context.Context, v v1alpha1.VarFrom) (Value, error) {
+	q, err := parseVar(v)
+	if err != nil {
+		return Value{}, err
+	}
+	if r.client == nil {
+		return Value{}, &facts.Error{Message: fmt.Sprintf("cannot read ${vars.%s} from %s", q.name, q.id),
+			Hint: "No cluster is asked here. Pass `--var " + q.name + "=VALUE`.", Absent: true}
+	}
+	resource, served, err := r.resource(q.gvk)
+	switch {
+	case err != nil:
+		return Value{}, err
+	case !served:
+		return Value{}, q.pending(fmt.Sprintf("%s, but the cluster does not serve that kind in %s", q.id, q.gvk.GroupVersion()))
+	case resource.Namespaced && q.id.Namespace == "":
+		return Value{}, q.fault("names a "+q.id.Kind+" without a namespace", `Write its object as "namespace/name".`)
+	case !resource.Namespaced && q.id.Namespace != "":
+		return Value{}, q.fault("names a "+q.id.Kind+" with a namespace, but that kind has none", `Write its object as "name".`)
+	}
+	live, err := r.client.Get(ctx, resource, q.id, cluster.Full)
+	if err != nil {
+		return Value{}, err
+	} else if live == nil {
+		return Value{}, q.pending(q.id.String() + ", which does not exist yet")
+	}
+	text, err := q.read(live.Content)
+	if err != nil {
+		return Value{}, err
+	}
+	return Value{Text: text, Secret: q.id.Is(object.Secret), Stamp: string(live.UID) + "/" + live.ResourceVersion}, nil
+}
+
+// varQuery is a VarFrom, parsed.
+type varQuery struct {
+	name string
+	gvk  schema.GroupVersionKind
+	id   object.ID
+	path object.Path
+}
+
+func parseVar(v v1alpha1.VarFrom) (varQuery, error) {
+	q := varQuery{name: v.Name}
+	gv, err := schema.ParseGroupVersion(cmp.Or(v.APIVersion, "v1"))
+	if err != nil || gv.Version == "" || v.Kind == "" {
+		return q, q.fault("names no kind", "Give it a kind, and an apiVersion such as v1 or apps/v1.")
+	}
+	q.gvk, q.id = gv.WithKind(v.Kind), object.ID{Group: gv.Group, Kind: v.Kind, Name: v.Object}
+	if namespace, name, ok := strings.Cut(v.Object, "/"); ok {
+		q.id.Namespace, q.id.Name = namespace, name
+	}
+	if q.id.Name == "" || !isSegment(q.id.Name) || !isSegment(q.id.Namespace) {
+		return q, q.fault("names no object", `Write its object as "namespace/name", or as "name" at cluster scope.`)
+	}
+	const hint = `Write one path, such as status.url, data["ca.crt"] or spec.ports[name=https].port.`
+	paths, err := object.ParsePaths(v.Field)
+	if err != nil {
+		return q, q.fault("has a bad field: "+err.Error(), hint)
+	} else if len(paths) != 1 {
+		return q, q.fault("does not name one field", hint)
+	}
+	if q.path = paths[0]; q.id.Is(object.Secret) && q.path[0].Field == "stringData" {
+		return q, q.fault("names stringData, which a live Secret never has", "Write data; it is decoded.")
+	}
+	return q, nil
+}
+
+func (q varQuery) fault(what, hint string) error {
+	return &facts.Error{Message: "the varsFrom entry of ${vars." + q.name + "} " + what, Hint: hint}
+}
+
+func (q varQuery) pending(what string) error {
+	return &Pending{Message: "needs " + what,
+		Hint: fmt.Sprintf("${vars.%s} comes from it. If nothing will provide it, correct varsFrom or pass `--var %[1]s=VALUE`.", q.name)}
+}
+
+func (q varQuery) read(content map[string]any) (string, error) {
+	found := selected(content, q.path)
+	if len(found) > 1 {
+		return "", q.fault(fmt.Sprintf("selects %d values of %s", len(found), q.id), "Select one list item, as in [name=https].")
+	}
+	if len(found) == 0 || found[0] == "" {
+		return "", q.pending(fmt.Sprintf("%s of %s, which is not set yet", q.path, q.id))
+	}
+	switch value := found[0].(type) {
+	case map[string]any, []any:
+		return "", q.fault("selects a mapping or a list in "+q.id.String(), "Select a string, a number or a boolean within it.")
+	case float64:
+		return strconv.FormatFloat(value, 'f', -1, 64), nil
+	}
+	text := fmt.Sprint(found[0])
+	if !q.id.Is(object.Secret) || q.path[0].Field != "data" {
+		return text, nil
+	}
+	decoded, err := base64.StdEncoding.DecodeString(text)
+	if err != nil || !utf8.Valid(decoded) {
+		return "", q.fault("selects binary data in "+q.id.String(), "A variable holds text. Have the pod mount the Secret instead.")
+	}
+	return string(decoded), nil
+}
+
+// selected returns every value at path, nulls aside.
+func selected(value any, path object.Path) []any {
+	if value == nil {
+		return nil
+	} else if len(path) == 0 {
+		return []any{value}
+	}
+	if mapping, ok := value.(map[string]any); ok {
+		return selected(mapping[path[0].Field], path[1:])
+	}
+	var found []any
+	list, _ := value.([]any)
+	for _, item := range list {
+		// In judges an item as ignore-fields does.
+		if (object.Path{{Field: "list"}, path[0]}).In(map[string]any{"list": []any{item}}) {
+			found = append(found, selected(item, path[1:])...)
+		}
+	}
+	return found
+}
