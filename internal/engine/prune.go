@@ -79,7 +79,7 @@ func (p *pass) conclude(rm *removal) {
 	case forget:
 		rm.Action = Orphaned
 	case gone, destroy, undecided:
-		if rm.Action = Pruned; !rm.deleted && !p.deletedByCoOwner(rm) {
+		if rm.Action = Pruned; !rm.asked && !rm.deleted && !p.deletedByCoOwner(rm) {
 			rm.Action, rm.Reason, rm.silent = None, "it was already gone", rm.entry.UID == ""
 		}
 	}
@@ -185,6 +185,7 @@ func (p *pass) destroy(ctx context.Context, rm *removal, resource object.Resourc
 		return nil
 	}
 	// The resourceVersion makes sure that no one has claimed or annotated it since it was judged.
+	rm.asked = true
 	err := p.writer.Delete(ctx, resource, rm.live)
 	if err != nil && cluster.Classify(err).Class == cluster.Stale {
 		// A controller may write status so often that a whole pass is too long to go without.

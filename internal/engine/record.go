@@ -93,10 +93,17 @@ func (p *pass) writeAhead(ctx context.Context) {
 	}
 	p.flush(ctx, p.store.Flush)
 	for _, it := range p.all() {
-		if h := p.unsaved[it.Addon]; h != nil && it.open() && it.barred == nil && p.needsWrite(it) {
+		if h := p.unsaved[it.Addon]; h != nil && it.open() && it.barred == nil && p.needsWrite(it) && !p.recorded(it) {
 			it.barred = h
 		}
 	}
+}
+
+// recorded reports whether the record in the cluster already proves what an item's write needs it to.
+// That lets a run repair a webhook that refuses the record.
+func (p *pass) recorded(it *item) bool {
+	entry, ok := p.store.Saved(it.Addon, it.ID)
+	return ok && ((entry.UID == "" && !it.foreign) || (it.live != nil && entry.UID == it.live.UID))
 }
 
 // remember records the object as it is now that the item is done.

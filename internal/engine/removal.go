@@ -21,8 +21,8 @@ type removal struct {
 	// why explains a fate other than deletion, and unknown an undecided one.
 	why     string
 	unknown *hold
-	// deleted says that this run asked for the deletion. Finalizers may still hold the object.
-	deleted bool
+	// asked says that this run sent a deletion, and deleted that it is under way. Finalizers may still hold the object.
+	asked, deleted bool
 	// silent marks an entry that never stood for an object, or lives on under another identity.
 	silent bool
 }

@@ -152,6 +152,17 @@ func (s *Store) Get(addon string, id object.ID) (Entry, bool) {
 	return Entry{}, false
 }
 
+// Saved returns an entry as the cluster holds it. It must not be called during a Flush.
+func (s *Store) Saved(addon string, id object.ID) (Entry, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if st := s.addons[addon]; st != nil {
+		entry, ok := st.stored.entries[id]
+		return entry, ok
+	}
+	return Entry{}, false
+}
+
 // Put sets an entry, until Flush in memory only.
 func (s *Store) Put(addon string, entry Entry) { s.set(addon, entry.ID, &entry) }
 

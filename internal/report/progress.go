@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -34,9 +35,14 @@ type Progress struct {
 	heard   bool
 	objects map[progressKey]engine.Outcome
 	told    map[string]bool
-	since   map[string]time.Time
+	causes  map[engine.Cause]*wait
 	waits   []string
 	drawn   int
+}
+
+type wait struct {
+	since time.Time
+	told  bool
 }
 
 type progressKey struct {
@@ -48,7 +54,7 @@ type progressKey struct {
 func StartProgress(printer Printer, screen Screen, host string, addons []string) *Progress {
 	p := &Progress{
 		printer: printer, screen: screen, addons: addons,
-		objects: map[progressKey]engine.Outcome{}, told: map[string]bool{}, since: map[string]time.Time{},
+		objects: map[progressKey]engine.Outcome{}, told: map[string]bool{},
 	}
 	quit := make(chan struct{})
 	var wg sync.WaitGroup
@@ -104,29 +110,25 @@ func (p *Progress) Object(o engine.Outcome) {
 	})
 }
 
-// Pass tells what the run is waiting for.
+// Pass tells what the run is waiting for: once, unless it passes and comes back.
 func (p *Progress) Pass(result *engine.Result) {
 	p.locked(func() {
-		p.waits, p.heard = nil, true
+		earlier := p.causes
+		p.causes, p.waits, p.heard = map[engine.Cause]*wait{}, nil, true
 		for _, h := range byCause(result) {
-			if h.state != engine.Waiting {
+			w := cmp.Or(earlier[h.cause], &wait{since: time.Now()})
+			p.causes[h.cause] = w
+			if h.state != engine.Waiting || (h.cause != result.Blocked && time.Since(w.since) < fleeting) {
 				continue
 			}
 			_, headline := h.headline()
-			key := h.cause.Message + h.cause.Detail
-			if p.since[key].IsZero() {
-				p.since[key] = time.Now()
-			}
-			if h.cause != result.Blocked && time.Since(p.since[key]) < fleeting {
-				continue
-			}
 			if len(h.outcomes) == 1 && !strings.HasPrefix(h.cause.Message, "needs ") {
 				headline = fmt.Sprintf("Waiting: %s: %s", h.outcomes[0].ID, h.cause.Message)
 			}
 			headline = strings.TrimSuffix(headline+". "+h.cause.Detail, ". ")
-			if p.waits = append(p.waits, headline); p.screen == (Screen{}) && !p.told[key] {
-				p.told[key] = true
-				p.tell(yellow, headline)
+			if p.waits = append(p.waits, headline); p.screen == (Screen{}) && !w.told {
+				w.told = true
+				p.printer.line(yellow, "%s", headline)
 			}
 		}
 	})

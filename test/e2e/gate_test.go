@@ -1,0 +1,140 @@
+package e2e_test
+
+import (
+	"context"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"garboard.dev/garboard/test/sandbox"
+)
+
+func TestStartsBeforeTheServerAndOutlivesItsRestart(t *testing.T) {
+	t.Parallel()
+	s := on(t, sandbox.Unstarted(t, sandbox.Options{}), "early")
+	r := s.apply(docs(namespace, configMap("a", ""), widget("w", ""))).until("need the API server at "+s.URL(), "connection refused")
+	s.must(s.Start(t.Context()))
+	r.until("created ConfigMap early/a", "needs the kind Widget")
+
+	s.StopAPIServer()
+	r.until("1 object needs the API server")
+	s.must(s.StartAPIServer(t.Context()))
+	s.as("operator", widgets("", ""))
+	r.exits(0).says("3 created")
+}
+
+func TestSurvivesEveryKindOfTransientFault(t *testing.T) {
+	s := shared(t)
+	// Each distinct request fails once, in one of these ways. Two of them carry it out first.
+	faults := []func(http.Handler, http.ResponseWriter, *http.Request){
+		func(_ http.Handler, w http.ResponseWriter, _ *http.Request) { http.Error(w, "", http.StatusInternalServerError) },
+		func(_ http.Handler, w http.ResponseWriter, _ *http.Request) { http.Error(w, "<html>", http.StatusBadGateway) },
+		func(_ http.Handler, w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", "1")
+			http.Error(w, "", http.StatusTooManyRequests)
+		},
+		func(_ http.Handler, _ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+		func(server http.Handler, _ http.ResponseWriter, r *http.Request) {
+			server.ServeHTTP(httptest.NewRecorder(), r)
+			panic(http.ErrAbortHandler)
+		},
+		func(server http.Handler, w http.ResponseWriter, r *http.Request) {
+			server.ServeHTTP(httptest.NewRecorder(), r)
+			http.Error(w, "", http.StatusGatewayTimeout)
+		},
+	}
+	var seen sync.Map
+	var injected atomic.Int32
+	kubeconfig := s.Proxy(t, func(server http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if _, again := seen.LoadOrStore(r.Method+r.URL.Path, true); again {
+				server.ServeHTTP(w, r)
+			} else {
+				faults[int(injected.Add(1))%len(faults)](server, w, r)
+			}
+		})
+	})
+	flaky := []string{"--kubeconfig", kubeconfig, "--request-timeout", "3s"}
+	s.apply(docs(namespace, configMaps(12)), flaky...).exits(0).says("13 created\n")
+	if injected.Load() < 12 {
+		t.Fatalf("only %d faults were injected", injected.Load())
+	}
+	// An object whose creation was never confirmed is still known to be ours.
+	s.apply(docs(namespace, configMaps(1)), append(flaky, "--allow-mass-prune")...).exits(0).says("11 pruned")
+}
+
+func TestDeadlineEndsAHangingRequest(t *testing.T) {
+	s := shared(t)
+	for _, hangs := range []func(*http.Request) bool{
+		func(*http.Request) bool { return true },
+		func(r *http.Request) bool { return r.Method == http.MethodPatch },
+	} {
+		kubeconfig := s.Proxy(t, func(server http.Handler) http.Handler {
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if hangs(r) {
+					<-r.Context().Done()
+				} else {
+					server.ServeHTTP(w, r)
+				}
+			})
+		})
+		// Were the deadline not to end it, the test would time out.
+		s.apply(namespace, "--kubeconfig", kubeconfig, "--timeout", "3s", "--request-timeout", "1h").exits(3).says("1 waiting")
+	}
+}
+
+func TestDeadlineEndsAnInputThatNeverCloses(t *testing.T) {
+	t.Parallel()
+	r := command(t, "apply", "--name", "pipe", "--timeout", "1s", "-")
+	if _, err := r.cmd.StdinPipe(); err != nil {
+		t.Fatal(err)
+	}
+	r.exits(1).says("<stdin>: the run ended while this was being read")
+}
+
+func TestNameThatDoesNotResolveIsWaitedFor(t *testing.T) {
+	s := shared(t)
+	// A name with an empty label fails in the resolver, before any query is sent.
+	if _, err := net.DefaultResolver.LookupHost(context.Background(), "api..invalid"); err == nil {
+		t.Fatal("the name resolves")
+	}
+	s.apply(namespace, "--kubeconfig", s.KubeconfigVia(t, "https://api..invalid:6443")).until("no such host").interrupt().exits(3)
+}
+
+func TestBadCertificatesAndCredentialsFail(t *testing.T) {
+	s := shared(t)
+	stranger := httptest.NewUnstartedServer(http.NotFoundHandler())
+	stranger.Config.ErrorLog = log.New(io.Discard, "", 0)
+	stranger.StartTLS()
+	defer stranger.Close()
+	wrongCA := s.apply(namespace, "--kubeconfig", s.KubeconfigVia(t, stranger.URL)).start()
+	wrongToken := s.apply(namespace, "--kubeconfig", s.KubeconfigVia(t, s.URL()), "--token", "CANARY").start()
+	noRights := s.apply(namespace, "--kubeconfig", s.KubeconfigFor(t, "nobody")).start()
+
+	wrongCA.exits(1).says("after 30s", "certificate signed by unknown authority")
+	wrongToken.exits(1).says("after 30s", "Unauthorized").neverSays("CANARY")
+	noRights.exits(1).says("after 30s", "--inventory-namespace")
+}
+
+func TestCredentialsThatStartWorkingAreNoError(t *testing.T) {
+	s := shared(t)
+	var refusing atomic.Bool
+	refusing.Store(true)
+	kubeconfig := s.Proxy(t, func(server http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if refusing.Load() {
+				r.Header.Set("Authorization", "Bearer unknown")
+			}
+			server.ServeHTTP(w, r)
+		})
+	})
+	r := s.apply(namespace, "--kubeconfig", kubeconfig).until("Unauthorized")
+	refusing.Store(false)
+	want(t, "the summary", strings.Join(strings.Fields(r.exits(0).stdout.String())[1:], " "), "1 created")
+}
