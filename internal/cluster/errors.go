@@ -151,6 +151,9 @@ func classifyTransport(err error) Fault {
 	return fault
 }
 
+// Validated reports whether the server could read the object, and found fault with its values.
+func (f Fault) Validated() bool { return f.Class == Invalid && len(f.Causes) > 0 }
+
 // NoDryRun reports whether a dry run was turned away unexamined: the identity
 // may only read, or a webhook has side effects.
 func (f Fault) NoDryRun() bool {

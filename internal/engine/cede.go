@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/fields"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/plan"
 )
@@ -20,6 +21,13 @@ func (p *pass) ceded(ctx context.Context, it *item, isNew bool) ([]object.Path, 
 		if whole, atomic := it.live.Managed().Atomic(path); atomic && path.In(it.step.Content()) {
 			return nil, newHold(failed, "invalid", fmt.Sprintf("cannot ignore %s: the server treats %s as one value", path, whole),
 				fmt.Sprintf("Ignore all of %s.", whole))
+		}
+	}
+	if it.foreign && !p.adopts(it) {
+		for _, path := range p.inherited(it) {
+			if !path.In(it.step.Content()) {
+				ceded = append(slices.Clone(ceded), path)
+			}
 		}
 	}
 	if !replicas().In(it.step.Content()) && !it.live.Managed().Owns(it.manager(), replicas()) {
@@ -38,6 +46,30 @@ func (p *pass) ceded(ctx context.Context, it *item, isNew bool) ([]object.Path, 
 		ceded = append(slices.Clone(ceded), replicas())
 	}
 	return ceded, nil
+}
+
+// inherited lists the fields of a foreign object that we overwrote. Owning them
+// alone now, we would remove them by no longer stating them.
+func (p *pass) inherited(it *item) []object.Path {
+	entry, _ := p.store.Get(it.Addon, it.ID)
+	paths, _ := object.ParsePaths(entry.Inherited) // We wrote them.
+	return paths
+}
+
+// inherit records such fields before they are taken.
+func (p *pass) inherit(ctx context.Context, it *item, taken []object.Path) error {
+	paths := p.inherited(it)
+	for _, path := range taken {
+		if !slices.ContainsFunc(paths, func(known object.Path) bool { return known.Covers(path) }) {
+			paths = append(paths, path)
+		}
+	}
+	entry := p.entryOf(it)
+	entry.Inherited = fields.List(paths)
+	if p.store.Put(it.Addon, entry); p.opts.DryRun {
+		return nil
+	}
+	return p.store.Flush(ctx, it.Addon)
 }
 
 // autoscaled reports whether an autoscaler in the cluster, and not about to be pruned, targets an object.

@@ -40,8 +40,8 @@ func (u *updating) run(ctx context.Context) (cluster.Written, *hold) {
 	w.Body["metadata"] = withField(object.Map(w.Body, "metadata"), "uid", string(it.live.UID))
 	w.View = w.View || cluster.View(before != nil)
 	written, err := u.apply(ctx, w)
-	if err != nil && cluster.Classify(err).Class == cluster.Invalid {
-		if written, err = u.clearObstacles(ctx, w, err); err != nil && cluster.Classify(err).Class == cluster.Invalid {
+	if err != nil && cluster.Classify(err).Validated() {
+		if written, err = u.clearObstacles(ctx, w, err); err != nil && cluster.Classify(err).Validated() {
 			return written, u.refused(ctx, err)
 		}
 	}
@@ -174,6 +174,10 @@ func (u *updating) apply(ctx context.Context, w cluster.Write) (cluster.Written,
 	case policy == Yield:
 		w.Body, u.yielded = without(w.Body, held.Paths()), true
 		note = "leaves " + strings.ReplaceAll(held.String(), ` from "`, ` to "`)
+	case u.it.foreign && !u.adopts(u.it):
+		if err := u.inherit(ctx, u.it, held.Paths()); err != nil {
+			return written, err
+		}
 	}
 	w.Force = true
 	if written, err = u.writer.Apply(ctx, w); err == nil && len(held) > 0 {
@@ -204,6 +208,7 @@ func (u *updating) clearObstacles(ctx context.Context, w cluster.Write, refusal 
 	if err := u.setManaged(ctx, it, o.Managed); err != nil {
 		return cluster.Written{}, err
 	}
+	w.Body = without(w.Body, o.Paths) // A stated null would keep them.
 	written, err := u.apply(ctx, w)
 	if err != nil {
 		// They were not all that was wrong, so they stay whose they were.

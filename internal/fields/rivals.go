@@ -59,14 +59,16 @@ func (hs Holdings) Add(manager string, paths ...object.Path) Holdings {
 // Find turns a field as the server prints it in a conflict into a path. The
 // printed form is ambiguous for keys with dots, so it is looked up, not parsed.
 func (m Managed) Find(printed string) (object.Path, bool) {
+	var found object.Path
 	for _, entry := range m {
-		for path := range setOf(entry).All() {
+		// Set.All cannot be left early.
+		setOf(entry).Iterate(func(path fieldpath.Path) {
 			if path.String() == printed {
-				return convert(path), true
+				found = convert(path)
 			}
-		}
+		})
 	}
-	return nil, false
+	return found, found != nil
 }
 
 // LaterWriters lists who has written since manager's last apply, and what they

@@ -25,6 +25,8 @@ type Entry struct {
 
 	// Foreign marks an object that was there before us. It is never deleted.
 	Foreign bool `json:"foreign,omitempty"`
+	// Inherited lists the paths of such an object's fields that we overwrote. They are never removed.
+	Inherited string `json:"inherited,omitempty"`
 	// Behind marks an object that a run set out to write and has not written.
 	Behind bool `json:"behind,omitempty"`
 	// Kept marks an object that has left the source and stays in the cluster.

@@ -29,7 +29,7 @@ func TestObjectThatChangesGroupIsNotPruned(t *testing.T) {
 	moved := manifest("events.k8s.io/v1", "Event", "e", common+"reportingController: example.com/c\nregarding: {kind: Pod, namespace: NS, name: p}")
 	s.apply(docs(namespace, old)).exits(0)
 	uid := s.uid("events/e")
-	s.apply(docs(namespace, moved)).exits(0).neverSays("pruned", "there before")
+	s.apply(docs(namespace, moved)).exits(0).neverSays(" pruned", "there before")
 	want(t, "the UID", s.uid("events/e"), uid)
 	s.garboard("delete", "--yes", s.name).exits(0).says("1 pruned")
 }

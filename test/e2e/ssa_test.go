@@ -116,9 +116,9 @@ func TestSSADuplicateEnv(t *testing.T) {
 func TestSSAForceRecreateInvalid(t *testing.T) {
 	s := sharedCase(t, "ssa-force-recreate-invalid")
 	s.apply("v1.yaml").exits(0)
-	uid := s.uid("services/s")
+	uid := s.uid("services/web")
 	s.apply(recreatable(s.read("v2.yaml"))).exits(1).says("spec.ports[0].port")
-	want(t, "the UID", s.uid("services/s"), uid)
+	want(t, "the UID", s.uid("services/web"), uid)
 }
 
 // recreatable annotates every object of a case but its Namespace.
@@ -246,13 +246,13 @@ func TestSSASameManager(t *testing.T) {
 func TestSSAServiceType(t *testing.T) {
 	s := sharedCase(t, "ssa-service-type")
 	s.apply("v1.yaml").exits(0)
-	uid := s.uid("services/s")
+	uid := s.uid("services/web")
 	s.apply("v2.yaml").exits(0)
-	s.wantField("services/s", "spec ports 0 nodePort", "null")
+	s.wantField("services/web", "spec ports 0 nodePort", "null")
 	s.apply("v3.yaml").exits(1).says("may not change once set", "garboard.dev/recreate")
-	want(t, "the UID", s.uid("services/s"), uid)
+	want(t, "the UID", s.uid("services/web"), uid)
 	s.apply(recreatable(s.read("v3.yaml"))).exits(0).says("1 recreated")
-	s.wantField("services/s", "spec clusterIP", "None")
+	s.wantField("services/web", "spec clusterIP", "None")
 }
 
 func TestSSAStringData(t *testing.T) {
