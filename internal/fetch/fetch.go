@@ -1,29 +1,127 @@
-// Package fetch brings remote sources into a local cache.
+// Package fetch brings remote sources into a local cache: HTTPS, git, OCI
+// artifacts and Helm repositories. It runs no other program.
+//
+// What it returns is always whole, because a file that is missing from a
+// source gets its objects pruned. No error holds a credential.
 package fetch
 
 import (
+	"cmp"
 	"context"
+	"os"
+	"time"
 
 	"garboard.dev/garboard/api/v1alpha1"
 )
 
-// Fetcher fetches remote sources. Its zero value works.
+// Fetcher fetches remote sources. Its zero value works. It is safe for
+// concurrent use, and processes may share a cache.
 type Fetcher struct {
+	// CacheDir holds the cache. The default is GARBOARD_CACHE, or else garboard
+	// in the user's cache folder.
 	CacheDir string
+
+	limits limits
 }
 
-// Fetched is a source on the local disk.
-type Fetched struct{ Root, Path, Label, Digest string }
-
-// Error is why a source could not be fetched.
-type Error struct {
-	Message, Hint string
-	Transient     bool
+// Fetched is a source on the local disk. Others share its files: only read them.
+type Fetched struct {
+	// Root is the absolute path of the folder with all that was fetched. No
+	// link leads out of it, and a kustomization may reach anywhere within it.
+	Root string
+	// Path is the absolute path of the file or folder to render: Root, or
+	// something within it. A chart is an unpacked folder.
+	Path string
+	// Label stands for Root in messages. It has no credentials and no query.
+	Label string
+	// Digest identifies the content: a commit hash, or "sha256:" and the
+	// checksum of the download or of the OCI manifest.
+	Digest string
 }
 
-func (e *Error) Error() string { return e.Message }
+// limits bound one source. A zero field takes its default.
+type limits struct {
+	download, expanded int64
+	files              int
+}
 
-// Fetch fetches a source.
-func (f *Fetcher) Fetch(context.Context, v1alpha1.Source) (Fetched, error) {
-	return Fetched{}, &Error{Message: "remote sources are not supported"}
+func (l limits) orDefault() limits {
+	return limits{cmp.Or(l.download, 256<<20), cmp.Or(l.expanded, 1<<30), cmp.Or(l.files, 100_000)}
+}
+
+const (
+	retries    = 2
+	retryPause = 200 * time.Millisecond
+)
+
+// Fetch returns a remote source. A pinned one (by checksum, commit or digest)
+// comes from the cache if it is intact there. For any other, the server is
+// always asked. The error is an *Error.
+func (f *Fetcher) Fetch(ctx context.Context, s v1alpha1.Source) (Fetched, error) {
+	for try := 0; ; try++ {
+		fetched, err := f.try(ctx, s)
+		if err == nil {
+			return fetched, nil
+		}
+		failure := explain(ctx, err)
+		if !failure.Transient || try == retries || ctx.Err() != nil {
+			failure.Message = "fetching " + subject(s) + ": " + failure.Message
+			return Fetched{}, failure
+		}
+		select {
+		case <-time.After(retryPause << try):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// attempt is one try at one source.
+type attempt struct {
+	cache  cache
+	web    *web
+	limits limits
+	// scratch is on the cache's file system, so that a tree can be renamed into place.
+	scratch string
+}
+
+func (f *Fetcher) try(ctx context.Context, s v1alpha1.Source) (Fetched, error) {
+	if err := ctx.Err(); err != nil {
+		return Fetched{}, err
+	}
+	c, err := openCache(f.CacheDir)
+	if err != nil {
+		return Fetched{}, err
+	}
+	a := &attempt{cache: c, limits: f.limits.orDefault()}
+	a.web = newWeb(a.limits.download)
+	defer func() {
+		a.web.base.CloseIdleConnections()
+		_ = os.RemoveAll(a.scratch) // A later run sweeps up what is left.
+	}()
+	switch {
+	case s.URL != "":
+		return a.url(ctx, s.URL, s.SHA256)
+	case s.Git != nil:
+		return a.git(ctx, *s.Git)
+	case s.OCI != nil:
+		return a.oci(ctx, *s.OCI)
+	case s.Helm != nil:
+		return a.helm(ctx, *s.Helm)
+	}
+	return Fetched{}, &Error{Message: "it is not remote", Hint: "Give it one of url, git, oci and helm."}
+}
+
+// subject names a source in an error.
+func subject(s v1alpha1.Source) string {
+	switch {
+	case s.URL != "":
+		return label(s.URL)
+	case s.Git != nil:
+		return label(s.Git.URL)
+	case s.OCI != nil:
+		return label(s.OCI.URL)
+	case s.Helm != nil:
+		return "chart " + s.Helm.Chart + " from " + label(s.Helm.Repo)
+	}
+	return "the source"
 }

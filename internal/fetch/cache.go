@@ -1,0 +1,174 @@
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// cache is a folder of trees, each named after the hash of its content, and of
+// records that lead from a source to its tree. Both appear by a rename and are
+// checked on every use, so it needs neither locks nor fsync.
+type cache struct{ dir string }
+
+// key is a source at one version.
+type key struct{ address, digest string }
+
+// record describes a tree. The hash in Tree covers the other fields too.
+type record struct {
+	// Tree is the folder's name: the hash, a dash and a number.
+	Tree string `json:"tree"`
+	// Start is what to render if the source names no path.
+	Start string `json:"start,omitempty"`
+	// Submodules are the paths whose content is not there.
+	Submodules []string `json:"submodules,omitempty"`
+}
+
+// entry is a tree that has just been found whole.
+type entry struct {
+	record
+	root, digest string
+}
+
+func openCache(dir string) (cache, error) {
+	if dir = cmp.Or(dir, os.Getenv("GARBOARD_CACHE")); dir == "" {
+		base, err := os.UserCacheDir()
+		if err != nil {
+			return cache{}, &Error{Message: "there is no cache folder: " + err.Error(), Hint: "Set GARBOARD_CACHE to a folder that can be written."}
+		}
+		dir = filepath.Join(base, "garboard")
+	}
+	dir, err := filepath.Abs(filepath.Join(dir, "sources", "v1"))
+	return cache{dir}, err
+}
+
+// scratch makes a folder to work in, and removes those that killed processes left.
+func (c cache) scratch() (string, error) {
+	for _, name := range []string{"tmp", "trees", "records"} {
+		// Private sources hold secrets.
+		if err := os.MkdirAll(filepath.Join(c.dir, name), 0o700); err != nil {
+			return "", err
+		}
+	}
+	tmp := filepath.Join(c.dir, "tmp")
+	left, _ := os.ReadDir(tmp)
+	for _, old := range left {
+		if info, err := old.Info(); err == nil && time.Since(info.ModTime()) > 24*time.Hour {
+			_ = os.RemoveAll(filepath.Join(tmp, old.Name()))
+		}
+	}
+	return os.MkdirTemp(tmp, "")
+}
+
+func (c cache) recordFile(k key) string {
+	return filepath.Join(c.dir, "records", fmt.Sprintf("%x", sha256.Sum256([]byte(k.address+"\n"+k.digest))))
+}
+
+// lookup returns the entry for k, if there is one and it is whole.
+func (c cache) lookup(k key) (entry, bool) {
+	var r record
+	data, err := os.ReadFile(c.recordFile(k))
+	if err != nil || json.Unmarshal(data, &r) != nil {
+		return entry{}, false
+	}
+	return c.verify(k, r)
+}
+
+func (c cache) verify(k key, r record) (entry, bool) {
+	want, _, _ := strings.Cut(r.Tree, "-")
+	if len(want) != 2*sha256.Size {
+		return entry{}, false
+	}
+	e := entry{r, filepath.Join(c.dir, "trees", r.Tree), k.digest}
+	got, err := hashTree(e.root, r)
+	return e, err == nil && got == want
+}
+
+// cached returns the entry for k, which fill makes if it is missing or damaged.
+func (a *attempt) cached(ctx context.Context, k key, fill func(*tree) error) (entry, error) {
+	if e, ok := a.cache.lookup(k); ok {
+		return e, nil
+	}
+	dir, err := a.temp()
+	if err != nil {
+		return entry{}, err
+	}
+	r, err := buildTree(ctx, dir, a.limits, fill)
+	if err != nil {
+		return entry{}, err
+	}
+	e, err := a.cache.place(k, dir, r)
+	if err != nil {
+		return entry{}, err
+	}
+	data, _ := json.Marshal(e.record) // It holds only strings.
+	draft := filepath.Join(a.scratch, "record")
+	if err := os.WriteFile(draft, data, 0o600); err != nil {
+		return entry{}, err
+	}
+	return e, os.Rename(draft, a.cache.recordFile(k))
+}
+
+// place moves a tree into the cache. It goes beside a damaged copy, not in its
+// place: another process may have just repaired that one and be reading it.
+func (c cache) place(k key, dir string, r record) (entry, error) {
+	sum, err := hashTree(dir, r)
+	if err != nil {
+		return entry{}, err
+	}
+	for n := 0; ; n++ {
+		r.Tree = fmt.Sprintf("%s-%d", sum, n)
+		root := filepath.Join(c.dir, "trees", r.Tree)
+		err := os.Rename(dir, root)
+		if err == nil {
+			return entry{r, root, k.digest}, nil
+		}
+		if _, missing := os.Lstat(root); missing != nil {
+			return entry{}, err
+		}
+		if e, ok := c.verify(k, r); ok {
+			return e, nil
+		}
+	}
+}
+
+// hashTree covers every name, link and byte, so that it notices an added file too.
+func hashTree(dir string, r record) (string, error) {
+	sum := sha256.New()
+	fmt.Fprintf(sum, "%q %q\n", r.Start, r.Submodules)
+	buffer := make([]byte, 64<<10)
+	err := filepath.WalkDir(dir, func(name string, d fs.DirEntry, err error) error {
+		var content string
+		switch {
+		case err != nil:
+			return err
+		case d.Type().IsRegular():
+			content, err = hashFile(name, buffer)
+		case d.Type() == fs.ModeSymlink:
+			content, err = os.Readlink(name)
+		}
+		fmt.Fprintf(sum, "%s %q %q\n", d.Type(), name[len(dir):], content)
+		return err
+	})
+	return fmt.Sprintf("%x", sum.Sum(nil)), err
+}
+
+func hashFile(name string, buffer []byte) (string, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.New()
+	// A bare File would bypass the buffer and allocate its own.
+	_, err = io.CopyBuffer(sum, readerFunc(file.Read), buffer)
+	return string(sum.Sum(nil)), errors.Join(err, file.Close())
+}

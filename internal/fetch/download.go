@@ -1,0 +1,145 @@
+package fetch
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+// download is a whole response, on disk. Nothing is unpacked before its checksum is known.
+type download struct {
+	file, digest string
+	// head is the start of the content.
+	head []byte
+}
+
+// temp returns a new folder that lasts as long as the attempt.
+func (a *attempt) temp() (dir string, err error) {
+	if a.scratch == "" {
+		if a.scratch, err = a.cache.scratch(); err != nil {
+			return "", err
+		}
+	}
+	return os.MkdirTemp(a.scratch, "")
+}
+
+func (a *attempt) save(r io.Reader) (download, error) {
+	dir, err := a.temp()
+	if err != nil {
+		return download{}, err
+	}
+	file, err := os.Create(filepath.Join(dir, "download"))
+	if err != nil {
+		return download{}, err
+	}
+	sum := sha256.New()
+	_, err = io.Copy(io.MultiWriter(file, sum), r)
+	head := make([]byte, tarBlock)
+	n, _ := file.ReadAt(head, 0) // A short file is no error.
+	return download{file.Name(), fmt.Sprintf("sha256:%x", sum.Sum(nil)), head[:n]}, errors.Join(err, file.Close())
+}
+
+// read passes the content to use.
+func (d download) read(use func(io.Reader) error) error {
+	file, err := os.Open(d.file)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return use(file)
+}
+
+// get downloads u, and checks it against want if that is not empty.
+func (a *attempt) get(ctx context.Context, u *url.URL, want string, header http.Header) (download, error) {
+	resp, err := a.web.do(ctx, http.MethodGet, u, nil, header)
+	if err != nil {
+		return download{}, err
+	}
+	defer resp.Body.Close()
+	d, err := a.save(resp.Body)
+	endsByClosing := resp.ProtoMajor == 1 && resp.ContentLength < 0 && len(resp.TransferEncoding) == 0
+	switch {
+	case err != nil:
+		return d, err
+	case len(d.head) == 0:
+		return d, &Error{Message: "the server sent an empty file", Hint: reportHint}
+	case want != "" && d.digest != want:
+		return d, wrongChecksum(d.digest, want)
+	case want == "" && endsByClosing && !isGzip(d.head):
+		return d, &Error{Message: "the server does not mark the end of the file, so a cut connection would pass for all of it",
+			Hint: "Give the source a sha256, or have the server send Content-Length."}
+	}
+	return d, nil
+}
+
+func wrongChecksum(got, want string) *Error {
+	return &Error{Message: fmt.Sprintf("the checksum is %s, not %s", got, printable(want)),
+		Hint: "Find out why the content differs before you trust it or change the checksum."}
+}
+
+// asDigest returns a checksum in the form of download.digest, or "" for none.
+func asDigest(checksum string) string {
+	if checksum == "" {
+		return ""
+	}
+	return "sha256:" + strings.TrimPrefix(strings.ToLower(checksum), "sha256:")
+}
+
+// url fetches a manifest or an archive.
+func (a *attempt) url(ctx context.Context, address, checksum string) (Fetched, error) {
+	u, err := parseHTTPS(address)
+	if err != nil {
+		return Fetched{}, err
+	}
+	a.web.logins[hostOf(u)] = webLogin(u)
+	name := fileName(u)
+	e, err := a.file(ctx, u, asDigest(checksum), func(t *tree, d download) error {
+		if bytes.HasPrefix(d.head, []byte("PK\x03\x04")) {
+			return &Error{Message: "this is a zip archive", Hint: "Give the address of a .tar.gz archive."}
+		}
+		return d.read(func(r io.Reader) error { return t.unpackOrAdd(name, r) })
+	})
+	if err != nil {
+		return Fetched{}, err
+	}
+	root := label(address)
+	if e.Start == name {
+		// Label and name then read as the address, if that ends in the name.
+		root = strings.TrimSuffix(root, "/"+name)
+	}
+	return e.fetched(root, "")
+}
+
+// file returns the tree that fill makes of what is at u. The key holds the
+// address, or a new address with the old checksum would yield the old content.
+func (a *attempt) file(ctx context.Context, u *url.URL, want string, fill func(*tree, download) error) (entry, error) {
+	if e, ok := a.cache.lookup(key{u.String(), want}); ok {
+		return e, nil
+	}
+	d, err := a.get(ctx, u, want, nil)
+	if err != nil {
+		return entry{}, err
+	}
+	return a.cached(ctx, key{u.String(), d.digest}, func(t *tree) error { return fill(t, d) })
+}
+
+// fileName gives a lone manifest a name that is taken for a manifest's.
+func fileName(u *url.URL) string {
+	name := path.Base(u.Path)
+	switch path.Ext(name) {
+	case ".yaml", ".yml", ".json":
+		if filepath.IsLocal(name) && len(name) < 200 {
+			return name
+		}
+	}
+	return "manifest.yaml"
+}

@@ -1,0 +1,128 @@
+package fetch
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// Error is why a source could not be fetched.
+type Error struct {
+	Message string
+	// Hint is the next step, as a sentence.
+	Hint string
+	// Transient means that the same request may work later. Fetch has already retried it.
+	Transient bool
+
+	cause error
+}
+
+func (e *Error) Error() string { return object.Problem{Message: e.Message, Hint: e.Hint}.String() }
+
+// Unwrap returns the context's error, if that ended the fetch.
+func (e *Error) Unwrap() error { return e.cause }
+
+const (
+	networkHint = "Check the address, the network and HTTPS_PROXY, and try again."
+	reportHint  = "Check the address, or tell whoever publishes it."
+)
+
+// explain turns any error into an Error.
+func explain(ctx context.Context, err error) *Error {
+	if cause := ctx.Err(); cause != nil {
+		return &Error{Message: "interrupted: " + cause.Error(), Hint: "Try again, with more time if it ran out.",
+			Transient: errors.Is(cause, context.DeadlineExceeded), cause: cause}
+	}
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known
+	}
+	if _, ok := errors.AsType[*fs.PathError](err); ok {
+		return &Error{Message: err.Error(), Hint: "Check that the cache has room and can be written, or set GARBOARD_CACHE to another folder."}
+	}
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	return &Error{Message: scrub(err.Error()), Hint: reportHint}
+}
+
+// unreachable explains a request that got no answer.
+func unreachable(err error) *Error {
+	message := scrub(err.Error())
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return &Error{Message: message, Hint: "If the server has a private certificate authority, set SSL_CERT_FILE to a bundle that holds it."}
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return &Error{Message: "the server does not speak HTTPS", Hint: "Check the port. Plain HTTP is not supported."}
+	}
+	dns, isDNS := errors.AsType[*net.DNSError](err)
+	return &Error{Message: "the connection failed: " + message, Hint: networkHint, Transient: !isDNS || !dns.IsNotFound}
+}
+
+func cutShort(err error) *Error {
+	return &Error{Message: "the connection was cut before the end: " + scrub(err.Error()), Hint: networkHint, Transient: true}
+}
+
+// badStatus never quotes the response, which may echo the request's credentials.
+func badStatus(code int, l login) *Error {
+	answer := strings.TrimSpace(fmt.Sprintf("the server answered %d %s", code, http.StatusText(code)))
+	switch {
+	case code == http.StatusUnauthorized || code == http.StatusForbidden:
+		return &Error{Message: "access was refused: " + answer, Hint: l.refusedHint()}
+	case code == http.StatusNotFound:
+		return &Error{Message: answer, Hint: "Check the address and the version. Some servers also answer so to a missing or wrong login."}
+	case code >= 500 || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout:
+		return &Error{Message: answer, Hint: "Try again later.", Transient: true}
+	default:
+		return &Error{Message: answer, Hint: reportHint}
+	}
+}
+
+func tooLarge(what string, limit int64) *Error {
+	return &Error{Message: fmt.Sprintf("%s is larger than the limit of %d MiB", what, limit>>20),
+		Hint: "Use a source that holds only the manifests, or keep a local copy and give its path."}
+}
+
+var (
+	// A password may hold any character, so all before the last @ goes, unless that starts a digest.
+	userInfo  = regexp.MustCompile(`^(\w+://)?(?:[^/?]*|[^/:?\[]*:\d*[^\d/].*)@`)
+	urlInText = regexp.MustCompile(`\w+://[^\s"]+`)
+)
+
+// label returns an address without credentials and query. It takes one that does not parse, too.
+func label(address string) string {
+	address = userInfo.ReplaceAllString(address, "$1")
+	if i := strings.IndexAny(address, "?#"); i >= 0 {
+		return address[:i]
+	}
+	return address
+}
+
+// scrub cleans the addresses in a library's error: one from a redirect is often signed.
+func scrub(text string) string { return urlInText.ReplaceAllStringFunc(text, label) }
+
+// listing joins the first few names.
+func listing(names []string) string {
+	const most = 20
+	switch {
+	case len(names) == 0:
+		return "nothing"
+	case len(names) > most:
+		return fmt.Sprintf("%s and %d more", listing(names[:most]), len(names)-most)
+	}
+	return printable(strings.Join(names, ", "))
+}
+
+// printable keeps a server's text from sending commands to a terminal.
+func printable(text string) string {
+	quoted := fmt.Sprintf("%q", text)
+	return quoted[1 : len(quoted)-1]
+}

@@ -1,0 +1,180 @@
+package fetch
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/pktline"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
+	"github.com/go-git/go-git/v5/plumbing/transport"
+
+	"garboard.dev/garboard/api/v1alpha1"
+)
+
+// gitRemote carries git's protocol. go-git's own transports put responses into
+// errors, hide why a request failed, and dial SSH without a context.
+type gitRemote interface {
+	// refs returns the server's advertisement.
+	refs(ctx context.Context) (io.Reader, error)
+	// pack sends a request and saves the whole answer.
+	pack(ctx context.Context, request []byte) (download, error)
+	close()
+}
+
+func (a *attempt) git(ctx context.Context, s v1alpha1.GitSource) (Fetched, error) {
+	root := label(s.URL)
+	if s.Ref != "" {
+		root += "@" + s.Ref
+	}
+	if plumbing.IsHash(s.Ref) {
+		if e, ok := a.cache.lookup(key{s.URL, strings.ToLower(s.Ref)}); ok {
+			return e.fetched(root, s.Path)
+		}
+	}
+	remote, err := a.gitRemote(s.URL)
+	if err != nil {
+		return Fetched{}, err
+	}
+	defer remote.close()
+	refs, err := advertisement(ctx, remote)
+	if err != nil {
+		return Fetched{}, err
+	}
+	commit, want, err := resolveRef(refs, cmp.Or(s.Ref, "HEAD"))
+	if err != nil {
+		return Fetched{}, err
+	}
+	e, err := a.cached(ctx, key{s.URL, commit.String()}, func(t *tree) error {
+		request, err := packRequest(refs, want)
+		if err != nil {
+			return err
+		}
+		return a.checkout(ctx, remote, request, commit, t)
+	})
+	if err != nil {
+		return Fetched{}, err
+	}
+	return e.fetched(root, s.Path)
+}
+
+func (a *attempt) gitRemote(address string) (gitRemote, error) {
+	if scheme, _, ok := strings.Cut(address, "://"); !ok || scheme == "ssh" {
+		return newSSHRemote(a, address)
+	}
+	u, err := parseHTTPS(address)
+	if err != nil {
+		return nil, err
+	}
+	a.web.logins[hostOf(u)] = gitLogin(u)
+	return &httpsRemote{a, u}, nil
+}
+
+func advertisement(ctx context.Context, remote gitRemote) (*packp.AdvRefs, error) {
+	r, err := remote.refs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	refs := packp.NewAdvRefs()
+	err = refs.Decode(r)
+	switch {
+	case errors.Is(err, packp.ErrEmptyAdvRefs) || err == nil && refs.IsEmpty():
+		return nil, &Error{Message: "the repository is empty", Hint: "Check the address, or push a commit."}
+	case err != nil:
+		return nil, gitProtocolError(err)
+	}
+	transport.FilterUnsupportedCapabilities(refs.Capabilities)
+	return refs, nil
+}
+
+func gitProtocolError(err error) error {
+	if line, ok := errors.AsType[*pktline.ErrorLine](err); ok {
+		return gitRefusal(line.Text)
+	}
+	return &Error{Message: "the answer is not that of a git server, or is damaged", Hint: "Give the address that `git clone` takes. The repository must use SHA-1."}
+}
+
+func gitRefusal(text string) *Error {
+	return &Error{Message: fmt.Sprintf("the git server says %.300q", scrub(strings.TrimSpace(text))), Hint: "Check the address, the ref and your access."}
+}
+
+// resolveRef returns the commit that ref names, and the object to ask for.
+// That is zero if the server gives out the commit only as part of a history.
+func resolveRef(refs *packp.AdvRefs, ref string) (commit, want plumbing.Hash, err error) {
+	peeled := func(name string) plumbing.Hash { return cmp.Or(refs.Peeled[name], refs.References[name]) }
+	if ref == "HEAD" && refs.Head != nil {
+		return *refs.Head, *refs.Head, nil
+	}
+	if plumbing.IsHash(ref) {
+		commit = plumbing.NewHash(ref)
+		for name, tip := range refs.References {
+			if peeled(name) == commit {
+				return commit, tip, nil
+			}
+		}
+		if refs.Capabilities.Supports(capability.AllowReachableSHA1InWant) {
+			want = commit
+		}
+		return commit, want, nil
+	}
+	for _, name := range []string{ref, "refs/tags/" + ref, "refs/heads/" + ref} {
+		tip, ok := refs.References[name]
+		if ok && !commit.IsZero() && commit != peeled(name) {
+			return commit, want, &Error{Message: fmt.Sprintf("%q is both a tag and a branch", ref),
+				Hint: fmt.Sprintf("Write refs/tags/%s or refs/heads/%[1]s.", ref)}
+		} else if ok {
+			commit, want = peeled(name), tip
+		}
+	}
+	if commit.IsZero() {
+		err = unknownRef(refs, ref)
+	}
+	return commit, want, err
+}
+
+func unknownRef(refs *packp.AdvRefs, ref string) *Error {
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(refs.References)) {
+		if name := plumbing.ReferenceName(name); name.IsBranch() || name.IsTag() {
+			names = append(names, name.Short())
+		}
+	}
+	return &Error{Message: fmt.Sprintf("the repository has no branch or tag %q", ref),
+		Hint: "It has " + listing(names) + ". A commit needs its full hash."}
+}
+
+// packRequest asks for want without its history, or if that is zero, for all branches and tags.
+func packRequest(refs *packp.AdvRefs, want plumbing.Hash) (*packp.UploadPackRequest, error) {
+	request := packp.NewUploadPackRequestFromCapabilities(refs.Capabilities)
+	if want.IsZero() {
+		for name, tip := range refs.References {
+			if name := plumbing.ReferenceName(name); name.IsBranch() || name.IsTag() {
+				request.Wants = append(request.Wants, tip)
+			}
+		}
+		return request, nil
+	}
+	request.Wants = []plumbing.Hash{want}
+	if !refs.Capabilities.Supports(capability.Shallow) {
+		return request, nil
+	}
+	request.Depth = packp.DepthCommits(1)
+	return request, request.Capabilities.Set(capability.Shallow)
+}
+
+func encodeRequest(request *packp.UploadPackRequest) ([]byte, error) {
+	var b bytes.Buffer
+	if err := request.UploadRequest.Encode(&b); err != nil {
+		return nil, err
+	}
+	err := pktline.NewEncoder(&b).EncodeString("done\n")
+	return b.Bytes(), err
+}

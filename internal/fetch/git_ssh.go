@@ -1,0 +1,184 @@
+package fetch
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/format/pktline"
+	"github.com/skeema/knownhosts"
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/agent"
+)
+
+// sshRemote runs git-upload-pack on a server.
+type sshRemote struct {
+	attempt          *attempt
+	user, host, repo string
+
+	hangUp  context.CancelFunc
+	session *ssh.Session
+	stdin   io.WriteCloser
+	stdout  io.Reader
+	stderr  firstBytes
+}
+
+var scpForm = regexp.MustCompile(`^(?:([^@/:]+)@)?([^@/:]+):([^@]+)$`)
+
+func newSSHRemote(a *attempt, address string) (gitRemote, error) {
+	s := &sshRemote{attempt: a, hangUp: func() {}}
+	if u, err := url.Parse(address); err == nil && u.Scheme == "ssh" && u.Hostname() != "" {
+		s.user, s.host, s.repo = u.User.Username(), net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "22")), u.Path
+		if strings.HasPrefix(s.repo, "/~") {
+			s.repo = s.repo[1:]
+		}
+	} else if m := scpForm.FindStringSubmatch(address); m != nil && !strings.Contains(address, "://") {
+		s.user, s.host, s.repo = m[1], net.JoinHostPort(m[2], "22"), m[3]
+	}
+	// The server would take a leading dash for an option.
+	if s.repo == "" || s.repo[0] == '-' {
+		return nil, &Error{Message: "this is not the address of a git repository", Hint: "Write https://HOST/REPO, ssh://USER@HOST/REPO or USER@HOST:REPO."}
+	}
+	s.user = cmp.Or(s.user, os.Getenv("USER"), "git")
+	return s, nil
+}
+
+func (s *sshRemote) close() { s.hangUp() }
+
+func (s *sshRemote) refs(ctx context.Context) (io.Reader, error) {
+	ctx, s.hangUp = context.WithCancel(ctx)
+	client, err := s.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.start(client); err != nil {
+		return nil, cutShort(err)
+	}
+	// The stream stays open, so the advertisement ends at the first flush.
+	var seen bytes.Buffer
+	lines := pktline.NewScanner(io.TeeReader(s.stdout, &seen))
+	for lines.Scan() {
+		if len(lines.Bytes()) == 0 {
+			return &seen, nil
+		}
+	}
+	if _, ok := errors.AsType[*Error](lines.Err()); ok {
+		return nil, lines.Err()
+	}
+	_ = s.stdin.Close()
+	_, err = io.Copy(io.Discard, s.stdout)
+	if err == nil {
+		err = s.wait()
+	}
+	return &seen, err
+}
+
+func (s *sshRemote) start(client *ssh.Client) (err error) {
+	if s.session, err = client.NewSession(); err != nil {
+		return err
+	}
+	if s.stdin, err = s.session.StdinPipe(); err != nil {
+		return err
+	}
+	stdout, err := s.session.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	s.stdout, s.session.Stderr = s.attempt.web.meter(stdout), &s.stderr
+	return s.session.Start("git-upload-pack '" + strings.ReplaceAll(s.repo, "'", `'\''`) + "'")
+}
+
+func (s *sshRemote) pack(_ context.Context, request []byte) (download, error) {
+	if _, err := s.stdin.Write(request); err != nil {
+		return download{}, cutShort(err)
+	}
+	_ = s.stdin.Close() // The server may have finished already.
+	d, err := s.attempt.save(s.stdout)
+	if err != nil {
+		return d, err
+	}
+	return d, s.wait()
+}
+
+// wait tells a cut connection from the end of the output: only the latter has an exit status.
+func (s *sshRemote) wait() error {
+	err := s.session.Wait()
+	if _, ok := errors.AsType[*ssh.ExitError](err); ok {
+		return gitRefusal(string(s.stderr))
+	} else if err != nil {
+		return cutShort(err)
+	}
+	return nil
+}
+
+// firstBytes keeps the start of what is written to it.
+type firstBytes []byte
+
+func (b *firstBytes) Write(p []byte) (int, error) {
+	*b = append(*b, p[:min(len(p), 1024-len(*b))]...)
+	return len(p), nil
+}
+
+// connect returns a client that lasts until ctx ends.
+func (s *sshRemote) connect(ctx context.Context) (*ssh.Client, error) {
+	known, err := knownHosts()
+	if err != nil {
+		return nil, &Error{Message: "reading known_hosts: " + err.Error(), Hint: "Correct or remove that line."}
+	}
+	conn, err := dial(ctx, "tcp", s.host)
+	if err != nil {
+		return nil, unreachable(err)
+	}
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	c, channels, requests, err := ssh.NewClientConn(conn, s.host, &ssh.ClientConfig{
+		User:              s.user,
+		Auth:              []ssh.AuthMethod{ssh.PublicKeys(sshKeys(ctx)...)},
+		HostKeyCallback:   known.HostKeyCallback(),
+		HostKeyAlgorithms: known.HostKeyAlgorithms(s.host),
+	})
+	switch {
+	case err == nil:
+		return ssh.NewClient(c, channels, requests), nil
+	case knownhosts.IsHostUnknown(err):
+		return nil, &Error{Message: "the server's key is not in ~/.ssh/known_hosts", Hint: "Connect once with ssh, and check the key before you accept it."}
+	case knownhosts.IsHostKeyChanged(err):
+		return nil, &Error{Message: "the server's key differs from the one in known_hosts", Hint: "Find out why before you replace it."}
+	case strings.Contains(err.Error(), "unable to authenticate"):
+		return nil, &Error{Message: "access was refused: the server accepts none of the SSH keys",
+			Hint: "Check the user in the address, and add the key with `ssh-add`. Without an agent, only ~/.ssh/id_ed25519, id_ecdsa and id_rsa are tried, and only if they have no passphrase."}
+	}
+	return nil, unreachable(err)
+}
+
+func knownHosts() (*knownhosts.HostKeyDB, error) {
+	var files []string
+	for _, file := range []string{inHome(".ssh", "known_hosts"), "/etc/ssh/ssh_known_hosts"} {
+		if _, err := os.Stat(file); err == nil {
+			files = append(files, file)
+		}
+	}
+	return knownhosts.NewDB(files...)
+}
+
+// sshKeys returns the agent's keys, which work until ctx ends, and the default ones.
+func sshKeys(ctx context.Context) (keys []ssh.Signer) {
+	if socket := os.Getenv("SSH_AUTH_SOCK"); socket != "" {
+		if conn, err := dial(ctx, "unix", socket); err == nil {
+			context.AfterFunc(ctx, func() { _ = conn.Close() })
+			keys, _ = agent.NewClient(conn).Signers() // Without the agent, the files may do.
+		}
+	}
+	for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa"} {
+		if key, err := ssh.ParsePrivateKey([]byte(readOptional(inHome(".ssh", name)))); err == nil {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}

@@ -1,0 +1,71 @@
+package fetch
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"net/url"
+	"os"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"helm.sh/helm/v4/pkg/helmpath"
+)
+
+// helmSettings is a repository in Helm's repositories.yaml.
+type helmSettings struct {
+	URL                string `yaml:"url"`
+	Username           string `yaml:"username"`
+	Password           string `yaml:"password"`
+	CAFile             string `yaml:"caFile"`
+	CertFile           string `yaml:"certFile"`
+	KeyFile            string `yaml:"keyFile"`
+	PassCredentialsAll bool   `yaml:"pass_credentials_all"`
+
+	login login
+}
+
+// helmRepository returns what `helm repo add` has stored for repo. Without a login there, .netrc's serves.
+func helmRepository(repo *url.URL) (found helmSettings) {
+	file := cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), helmpath.ConfigPath("repositories.yaml"))
+	var config struct {
+		Repositories []helmSettings `yaml:"repositories"`
+	}
+	advice := "Log in with `helm repo add NAME URL --username USER`, or add the host to ~/.netrc."
+	if yaml.Unmarshal([]byte(readOptional(file)), &config) != nil {
+		advice = "Correct " + file + ", which cannot be read."
+	}
+	for _, s := range config.Repositories {
+		u, err := url.Parse(s.URL)
+		if err == nil && found.Username == "" && hostOf(u) == hostOf(repo) && strings.Trim(u.Path, "/") == strings.Trim(repo.Path, "/") {
+			found = s
+		}
+	}
+	if found.login = (login{user: found.Username, password: found.Password, from: file}); found.Username == "" {
+		found.login = webLogin(repo)
+	}
+	found.login.advice = advice
+	return found
+}
+
+// tls adds the repository's authority to the system's, because its charts may be on a public host.
+func (s helmSettings) tls() (*tls.Config, error) {
+	const hint = "Correct the repository's entry in Helm's repositories.yaml."
+	config := &tls.Config{}
+	if s.CAFile != "" {
+		if config.RootCAs, _ = x509.SystemCertPool(); config.RootCAs == nil {
+			config.RootCAs = x509.NewCertPool()
+		}
+		if !config.RootCAs.AppendCertsFromPEM([]byte(readOptional(s.CAFile))) {
+			return nil, &Error{Message: s.CAFile + " is missing or holds no certificate", Hint: hint}
+		}
+	}
+	if s.CertFile != "" {
+		pair, err := tls.LoadX509KeyPair(s.CertFile, s.KeyFile)
+		if err != nil {
+			return nil, &Error{Message: "loading the client certificate: " + err.Error(), Hint: hint}
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}

@@ -1,0 +1,157 @@
+package fetch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+const maxDepth = 100
+
+// tree writes untrusted files into a folder, within limits. Modes, owners and
+// times are dropped: nothing in a source is ever run.
+type tree struct {
+	record
+	ctx     context.Context
+	root    *os.Root
+	limits  limits
+	written int64
+	// isDir holds every name so far.
+	isDir map[string]bool
+	// links are made last, so that nothing is written through one.
+	links []link
+}
+
+type link struct{ name, target string }
+
+// buildTree lets fill write into the empty folder dir.
+func buildTree(ctx context.Context, dir string, l limits, fill func(*tree) error) (record, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return record{}, err
+	}
+	defer root.Close()
+	t := &tree{ctx: ctx, root: root, limits: l, isDir: map[string]bool{".": true}}
+	if err := fill(t); err != nil {
+		return record{}, err
+	}
+	if t.written == 0 && len(t.Submodules) == 0 {
+		return record{}, &Error{Message: "it is empty", Hint: reportHint}
+	}
+	return t.record, t.makeLinks()
+}
+
+func refused(name, why string) *Error {
+	return &Error{Message: fmt.Sprintf("the entry %.200q %s", name, why), Hint: "Have it removed from the source, or keep a local copy without it."}
+}
+
+// claim checks and counts a name, makes the folders above it, and returns it clean.
+func (t *tree) claim(name string, dir bool) (string, error) {
+	clean := path.Clean(name)
+	wasDir, taken := t.isDir[clean]
+	switch {
+	case t.ctx.Err() != nil:
+		return "", t.ctx.Err()
+	case !filepath.IsLocal(clean):
+		return "", refused(name, "leads out of the source")
+	case strings.Count(clean, "/") >= maxDepth:
+		return "", refused(name, fmt.Sprintf("is more than %d folders deep", maxDepth))
+	case taken && wasDir && dir:
+		return clean, nil
+	case taken:
+		return "", refused(name, "is there twice")
+	}
+	if _, err := t.claim(path.Dir(clean), true); err != nil {
+		return "", err
+	}
+	if t.isDir[clean] = dir; len(t.isDir)-1 > t.limits.files {
+		return "", &Error{Message: fmt.Sprintf("it has more than the limit of %d files and folders", t.limits.files), Hint: tooLarge("", 0).Hint}
+	}
+	if dir {
+		return clean, clash(name, t.root.Mkdir(clean, 0o700))
+	}
+	return clean, nil
+}
+
+// clash explains the collision of two names that differ.
+func clash(name string, err error) error {
+	if errors.Is(err, fs.ErrExist) {
+		return refused(name, "differs from another only in ways that this file system ignores")
+	}
+	return err
+}
+
+func (t *tree) addFile(name string, content io.Reader) error {
+	name, err := t.claim(name, false)
+	if err != nil {
+		return err
+	}
+	file, err := t.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return clash(name, err)
+	}
+	_, err = io.Copy(file, t.bounded(content, &t.written))
+	return errors.Join(err, file.Close())
+}
+
+// bounded adds what is read to count, and fails once that passes the limit.
+func (t *tree) bounded(r io.Reader, count *int64) io.Reader {
+	return readerFunc(func(p []byte) (int, error) {
+		if err := t.ctx.Err(); err != nil {
+			return 0, err
+		}
+		n, err := r.Read(p)
+		if *count += int64(n); *count > t.limits.expanded {
+			return 0, tooLarge("the unpacked content", t.limits.expanded)
+		}
+		return n, err
+	})
+}
+
+func (t *tree) addLink(name, target string) error {
+	name, err := t.claim(name, false)
+	if err != nil {
+		return err
+	}
+	if len(target) > maxLink || path.IsAbs(target) || !filepath.IsLocal(path.Join(path.Dir(name), target)) {
+		return refused(name, "is a link that leads out of the source")
+	}
+	t.links = append(t.links, link{name, target})
+	return nil
+}
+
+const maxLink = 4096
+
+func (t *tree) makeLinks() error {
+	for _, l := range t.links {
+		if err := t.root.Symlink(l.target, l.name); err != nil {
+			return clash(l.name, err)
+		}
+	}
+	// Links that each look harmless can lead out together, which only following them shows.
+	for _, l := range t.links {
+		if _, err := t.root.Stat(l.name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return refused(l.name, "is a link that leads out of the source, or cannot be followed")
+		}
+	}
+	return nil
+}
+
+// enterTopFolder starts in the only entry of the root, if that is a folder.
+func (t *tree) enterTopFolder() {
+	var top []string
+	for name := range t.isDir {
+		if name != "." && !strings.Contains(name, "/") {
+			top = append(top, name)
+		}
+	}
+	if len(top) == 1 && t.isDir[top[0]] {
+		t.Start = top[0]
+	}
+}

@@ -1,0 +1,145 @@
+package fetch
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const (
+	dialTimeout  = 30 * time.Second
+	stallTimeout = time.Minute
+	maxRedirects = 10
+)
+
+// web is the HTTPS client of one attempt. Its rules are in the transport, so
+// that they hold for redirects and for a registry's token service too.
+type web struct {
+	base *http.Transport
+	// logins are by host and port. No other host gets them.
+	logins map[string]login
+	// received counts all bodies against limit.
+	received, limit int64
+}
+
+func newWeb(limit int64) *web {
+	return &web{limit: limit, logins: map[string]login{}, base: &http.Transport{
+		Proxy:             http.ProxyFromEnvironment,
+		DialContext:       dial,
+		ForceAttemptHTTP2: true,
+		// Some servers call an archive gzip-encoded, and decoding would change its checksum.
+		DisableCompression: true,
+	}}
+}
+
+func (w *web) client() *http.Client {
+	return &http.Client{Transport: w, CheckRedirect: func(req *http.Request, via []*http.Request) error {
+		if len(via) >= maxRedirects {
+			return &Error{Message: "the server redirects without end", Hint: reportHint}
+		}
+		// net/http would pass on the query as Referer, and credentials to a subdomain or another port.
+		req.Header.Del("Referer")
+		if hostOf(req.URL) != hostOf(via[0].URL) {
+			req.Header.Del("Authorization")
+		}
+		return nil
+	}}
+}
+
+// RoundTrip implements http.RoundTripper.
+func (w *web) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.URL.Scheme != "https" {
+		return nil, &Error{Message: "the server points to " + label(req.URL.String()) + ", which is not HTTPS", Hint: reportHint}
+	}
+	req = req.Clone(req.Context())
+	req.Header.Set("User-Agent", strings.TrimSpace(req.UserAgent()+" garboard"))
+	if l := w.logins[hostOf(req.URL)]; l.from != "" {
+		req.SetBasicAuth(l.user, l.password)
+	}
+	resp, err := w.base.RoundTrip(req)
+	if err != nil {
+		return nil, unreachable(err)
+	}
+	resp.Body = struct {
+		io.Reader
+		io.Closer
+	}{w.meter(resp.Body), resp.Body}
+	return resp, nil
+}
+
+// do returns a response with status 200.
+func (w *web) do(ctx context.Context, method string, u *url.URL, body io.Reader, header http.Header) (*http.Response, error) {
+	bare := *u
+	bare.User = nil
+	req, err := http.NewRequestWithContext(ctx, method, bare.String(), body)
+	if err != nil {
+		return nil, err
+	}
+	if header != nil {
+		req.Header = header
+	}
+	resp, err := w.client().Do(req)
+	if err != nil {
+		return nil, err
+	}
+	if resp.StatusCode != http.StatusOK {
+		_ = resp.Body.Close()
+		return nil, badStatus(resp.StatusCode, w.logins[hostOf(resp.Request.URL)])
+	}
+	return resp, nil
+}
+
+// meter counts what is read from the network, and takes any error for a cut connection.
+func (w *web) meter(r io.Reader) io.Reader {
+	return readerFunc(func(p []byte) (int, error) {
+		n, err := r.Read(p)
+		if w.received += int64(n); w.received > w.limit {
+			return 0, tooLarge("the download", w.limit)
+		}
+		if err != nil && !errors.Is(err, io.EOF) {
+			return n, cutShort(err)
+		}
+		return n, err
+	})
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+// hostOf returns the host with its port, unless that is the default.
+func hostOf(u *url.URL) string { return strings.TrimSuffix(strings.ToLower(u.Host), ":443") }
+
+// parseHTTPS never quotes the address, which url.Parse's error does.
+func parseHTTPS(address string) (*url.URL, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "https" || u.Hostname() == "" {
+		return nil, &Error{Message: "this is not a valid https:// address", Hint: "Correct it. Plain HTTP is not supported."}
+	}
+	if _, set := u.User.Password(); set {
+		return nil, &Error{Message: "the address holds a password", Hint: "Remove it, and put the login in ~/.netrc."}
+	}
+	return u, nil
+}
+
+// dial returns a connection that fails when it stalls. A deadline for the
+// whole download would fail a large one on a slow line.
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return watchedConn{conn}, nil
+}
+
+type watchedConn struct{ net.Conn }
+
+func (c watchedConn) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(stallTimeout)) // If it is closed, Read says so.
+	return c.Conn.Read(p)
+}
