@@ -4,11 +4,38 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
 )
 
 // sniffSize is how much of a skipped file is searched for signs of a manifest.
 const sniffSize = 4096
+
+const (
+	addonsFile = "garboard.yaml"
+	chartFile  = "Chart.yaml"
+)
+
+func isKustomization(name string) bool {
+	return slices.Contains(konfig.RecognizedKustomizationFileNames(), name)
+}
+
+// kustomizationIn returns the path of a folder's kustomization, or "".
+func kustomizationIn(folder string) string {
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		if path := join(folder, name); isFile(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir()
+}
 
 func isManifest(name string) bool {
 	switch strings.ToLower(filepath.Ext(name)) {

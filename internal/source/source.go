@@ -1,4 +1,4 @@
-// Package source finds and reads the manifests of an add-on.
+// Package source finds, reads and renders the manifests of an add-on.
 package source
 
 import (
@@ -17,21 +17,29 @@ import (
 // under a folder. Finding none is not an error. As with manifest.Parse, the
 // result is complete only if there is no error.
 func Load(ctx context.Context, path string) ([]*object.Object, object.Findings) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return refuse(unreadable(path, err))
-	}
-	w := walker{seen: map[string]bool{}}
-	if info.IsDir() {
+	files, findings := readFiles(ctx, path, &walker{})
+	objects, parsed := manifest.ParseFiles(ctx, path, files)
+	findings.Add(parsed)
+	return objects, findings
+}
+
+// readFiles returns the manifests that w finds at path.
+func readFiles(ctx context.Context, path string, w *walker) ([]manifest.File, object.Findings) {
+	w.seen = map[string]bool{}
+	switch info, err := os.Stat(path); {
+	case err != nil:
+		w.fail(path, err)
+	case info.IsDir():
 		w.root(ctx, path)
-	} else {
+	case info.Name() == addonsFile:
+		w.findings.Fail(object.Position{File: path}, "this file lists add-ons, and is not a manifest", "Name a manifest or a folder as the source.")
+	case !w.excludes.dropsFile(info.Name()):
 		w.add(path, info)
 	}
 	if w.size > manifest.MaxTotalSize {
-		return refuse(manifest.TotalTooLarge(path))
+		return nil, object.Findings{Errors: object.Problems{manifest.TotalTooLarge(path)}}
 	}
 
-	findings := w.findings
 	files := make([]manifest.File, 0, len(w.files))
 	for _, name := range w.files {
 		data, err := readFile(ctx, name)
@@ -39,14 +47,12 @@ func Load(ctx context.Context, path string) ([]*object.Object, object.Findings) 
 			break // ParseFiles reports it.
 		}
 		if err != nil {
-			findings.Errors = append(findings.Errors, unreadable(name, err))
+			w.fail(name, err)
 			continue
 		}
 		files = append(files, manifest.File{Name: name, Data: data})
 	}
-	objects, parsed := manifest.ParseFiles(ctx, path, files)
-	findings.Add(parsed)
-	return objects, findings
+	return files, w.findings
 }
 
 // Read returns the objects in a stream, such as standard input. It stops
@@ -87,6 +93,15 @@ func readFile(ctx context.Context, path string) ([]byte, error) {
 	}
 }
 
+// readWhole is readFile for content that the manifest parser will not measure.
+func readWhole(ctx context.Context, path string) ([]byte, error) {
+	data, err := readFile(ctx, path)
+	if len(data) > manifest.MaxFileSize {
+		return nil, errors.New("it is too large")
+	}
+	return data, err
+}
+
 func openAndRead(ctx context.Context, path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -113,6 +128,8 @@ func unreadable(path string, err error) object.Problem {
 	}
 	problem := object.Problem{Pos: object.Position{File: path}, Message: "cannot be read: " + err.Error(), Hint: "Check the path, and try again."}
 	switch {
+	case errors.Is(err, errOutside):
+		problem.Hint = "A fetched source can use only its own files."
 	case errors.Is(err, fs.ErrPermission):
 		problem.Hint = "Give this user permission to read it."
 	case errors.Is(err, fs.ErrNotExist) && isLink(path):

@@ -125,8 +125,8 @@ func TestErrorsOfAllFilesComeTogether(t *testing.T) {
 func TestFolderThatNeedsRenderingIsOneError(t *testing.T) {
 	tree(t, "k/kustomization.yaml", "k/patch.yaml", "all/my chart/Chart.yaml", "all/my chart/templates/a.yaml")
 	for path, want := range map[string]string{
-		"k":   "`kustomize build k | garboard apply --name NAME -`",
-		"all": "`helm template NAME 'all/my chart' | garboard apply --name NAME -`",
+		"k":   "k/kustomization.yaml: this folder is a kustomization, not plain manifests",
+		"all": "all/my chart/Chart.yaml: this folder is a Helm chart, not plain manifests",
 	} {
 		objects, findings := source.Load(t.Context(), path)
 		wantFiles(t, objects)

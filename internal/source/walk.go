@@ -2,10 +2,10 @@ package source
 
 import (
 	"context"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"garboard.dev/garboard/internal/manifest"
@@ -15,7 +15,11 @@ import (
 // walker lists manifests without reading them, so that a source that is too
 // large is refused at once.
 type walker struct {
-	top      string          // the real path of the folder that was named
+	boundary boundary
+	excludes excludes
+
+	named    string          // the folder that was named, as the user spelled it
+	top      string          // its real path
 	seen     map[string]bool // real paths: what two links lead to loads once
 	files    []string
 	size     int64
@@ -28,7 +32,7 @@ func (w *walker) root(ctx context.Context, path string) {
 		w.fail(path, err)
 		return
 	}
-	w.top = top
+	w.named, w.top = path, top
 	w.folder(ctx, path, top)
 }
 
@@ -39,6 +43,7 @@ func (w *walker) folder(ctx context.Context, path, resolved string) {
 		w.fail(path, err)
 		return
 	}
+	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return w.skips(path, entry.Name()) })
 	if problem, found := needsRendering(path, entries); found {
 		w.findings.Errors = append(w.findings.Errors, problem)
 		return
@@ -47,11 +52,16 @@ func (w *walker) folder(ctx context.Context, path, resolved string) {
 		if ctx.Err() != nil || w.size > manifest.MaxTotalSize {
 			return
 		}
-		// This also skips the ..data folders of a mounted ConfigMap.
-		if !strings.HasPrefix(entry.Name(), ".") {
-			w.entry(ctx, join(path, entry.Name()), filepath.Join(resolved, entry.Name()), entry)
-		}
+		w.entry(ctx, join(path, entry.Name()), filepath.Join(resolved, entry.Name()), entry)
 	}
+}
+
+func (w *walker) skips(folder, name string) bool {
+	// This also skips the ..data folders of a mounted ConfigMap.
+	if strings.HasPrefix(name, ".") || name == addonsFile {
+		return true
+	}
+	return len(w.excludes) > 0 && w.excludes.dropsFile(relative(w.named, join(folder, name)))
 }
 
 func (w *walker) entry(ctx context.Context, path, resolved string, entry fs.DirEntry) {
@@ -63,6 +73,8 @@ func (w *walker) entry(ctx context.Context, path, resolved string, entry fs.DirE
 	switch {
 	case err != nil:
 		w.fail(path, err)
+	case !w.boundary.holds(resolved):
+		w.fail(path, errOutside)
 	case w.seen[resolved]:
 	case info.IsDir() && strings.HasPrefix(w.top, join(resolved, "")):
 		w.findings.Warn(pos, "the link leads to a folder above this one and is not followed", "Link to the files that you want instead.")
@@ -97,31 +109,24 @@ func (w *walker) fail(path string, err error) {
 // Applying them as they are would skip its patches or values.
 func needsRendering(path string, entries []fs.DirEntry) (object.Problem, bool) {
 	for _, entry := range entries {
-		var what, command string
+		var what format
 		switch name := entry.Name(); {
 		case entry.IsDir():
 			continue
-		case name == "kustomization.yaml" || name == "kustomization.yml" || name == "Kustomization":
-			what, command = "a kustomization", "kustomize build"
-		case name == "Chart.yaml":
-			what, command = "a Helm chart", "helm template NAME"
+		case isKustomization(name):
+			what = kustomizeFormat
+		case name == chartFile:
+			what = chartFormat
 		default:
 			continue
 		}
 		return object.Problem{
 			Pos:     object.Position{File: join(path, entry.Name())},
-			Message: "this folder is " + what + ", not plain manifests",
-			Hint:    fmt.Sprintf("Render it first: `%s %s | garboard apply --name NAME -`.", command, shellWord(path)),
+			Message: "this folder is " + string(what) + ", not plain manifests",
+			Hint:    "Make it an add-on of its own, or leave it out with exclude.",
 		}, true
 	}
 	return object.Problem{}, false
-}
-
-func shellWord(path string) string {
-	if !strings.ContainsAny(path, " \t'\"$&|;<>()*?[]{}#!`") {
-		return path
-	}
-	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }
 
 // join keeps the folder as the user spelled it. filepath.Join would clean it,

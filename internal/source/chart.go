@@ -1,0 +1,195 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	valueutil "helm.sh/helm/v4/pkg/chart/common/util"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/engine"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// renderChart takes the steps of `helm template`. Helm's own action for that
+// would bring its storage and its cluster client along.
+func (r *renderer) renderChart(ctx context.Context) []*object.Object {
+	c := r.loadChart()
+	layers := r.readValues(ctx)
+	if r.failed() {
+		return nil
+	}
+	values := r.mergeValues(layers)
+	if r.failed() {
+		return nil
+	}
+	capabilities := r.capabilities(c)
+	if r.failed() {
+		return nil
+	}
+	// The output must not depend on whether this is the first run.
+	release := common.ReleaseOptions{Name: r.spec.Name, Namespace: r.releaseNamespace(), IsInstall: true, Revision: 1}
+	var top common.Values
+	var err error
+	r.useLibraries(func() {
+		if err = chartutil.ProcessDependencies(c, values); err == nil {
+			top, err = valueutil.ToRenderValuesWithSchemaValidation(c, values, release, capabilities, true)
+		}
+	})
+	if err != nil {
+		r.Fail(r.at("values"), withCause("the values do not fit the chart", err, chartCause), "A subchart's values must be a mapping.")
+		return nil
+	}
+	coalesced, _ := top["Values"].(common.Values)
+	if r.checkSchemas(c, coalesced, nil); r.failed() {
+		return nil
+	}
+	output := r.executeChart(ctx, c, top)
+	if r.failed() {
+		return nil
+	}
+	return r.chartObjects(ctx, c, output)
+}
+
+func (r *renderer) loadChart() *chart.Chart {
+	if link := r.boundary.escape(r.folder, map[string]bool{}); link != "" {
+		r.Errors = append(r.Errors, unreadable(link, errOutside))
+		return nil
+	}
+	var c *chart.Chart
+	var err error
+	r.useLibraries(func() { c, err = loader.Load(r.folder) })
+	pos := object.Position{File: r.chartPath(chartFile)}
+	switch {
+	case err != nil:
+		r.Errors = append(r.Errors, r.loadProblem(err))
+		return nil
+	case c.Metadata.APIVersion != chart.APIVersionV1 && c.Metadata.APIVersion != chart.APIVersionV2:
+		r.Fail(pos, "the chart's apiVersion is not supported", "Use a chart with apiVersion v1 or v2.")
+	case c.Metadata.Type == "library":
+		r.Fail(pos, "this is a library chart, which has no objects", "Name a chart that depends on it.")
+	case c.Metadata.Deprecated:
+		r.Warn(pos, "the chart is deprecated", "Look for its successor.")
+	}
+	for _, needed := range c.Metadata.Dependencies {
+		if !slices.ContainsFunc(c.Dependencies(), func(sub *chart.Chart) bool { return sub.Name() == needed.Name }) {
+			r.Fail(pos, "the dependency "+needed.Name+" is missing from charts/", "Run `helm dependency build`, or use the packaged chart.")
+		}
+	}
+	// Subcharts wait for their turn: one that is switched off may be broken.
+	for _, file := range c.Templates {
+		if _, err := parseTrees(file.Name, string(file.Data)); err != nil {
+			name := r.chartPath(file.Name)
+			r.Errors = append(r.Errors, templateProblem(err, map[string]string{file.Name: name}, name))
+		}
+	}
+	return c
+}
+
+var unloadable = regexp.MustCompile(`^cannot load (\w+\.(?:yaml|lock)):`)
+
+func (r *renderer) loadProblem(err error) object.Problem {
+	if m := unloadable.FindStringSubmatch(err.Error()); m != nil {
+		return yamlProblem(r.chartPath(m[1]), "the file", err)
+	}
+	return object.Problem{Pos: r.whole(), Message: withCause("the chart cannot be loaded", err, chartCause, yamlCause), Hint: "Check it with `helm lint`."}
+}
+
+// chartPath names a file of the chart in positions.
+func (r *renderer) chartPath(name string) string {
+	return r.label(filepath.Join(r.folder, name))
+}
+
+// enginePath is chartPath for the engine's names, which start with the chart's.
+func (r *renderer) enginePath(name string) string {
+	_, rest, _ := strings.Cut(filepath.ToSlash(name), "/")
+	return r.chartPath(rest)
+}
+
+func (r *renderer) capabilities(c *chart.Chart) *common.Capabilities {
+	capabilities := common.DefaultCapabilities.Copy()
+	if r.env.Cluster != nil {
+		cluster, err := r.env.Cluster()
+		if err != nil {
+			r.failWith(r.whole(), fmt.Errorf("reading the cluster's capabilities: %w", err))
+			return nil
+		}
+		version, err := common.ParseKubeVersion(cluster.Version)
+		if err != nil {
+			r.failWith(r.whole(), fmt.Errorf("reading the cluster's version: %w", err))
+			return nil
+		}
+		capabilities.KubeVersion, capabilities.APIVersions = *version, slices.Clone(cluster.APIVersions)
+	}
+	if want, have := c.Metadata.KubeVersion, capabilities.KubeVersion.String(); want != "" && !chartutil.IsCompatibleRange(want, have) {
+		r.Fail(object.Position{File: r.chartPath(chartFile)}, "the chart needs Kubernetes "+want+", not "+have, "Use another version of the chart.")
+	}
+	return capabilities
+}
+
+// chartFailure matches how the engine reports fail and required.
+var chartFailure = regexp.MustCompile(`(?s)^(execution error at \([^)]*\)): (.*)`)
+
+// executeChart returns the output of each template, by the engine's name for it.
+func (r *renderer) executeChart(ctx context.Context, c *chart.Chart, top common.Values) map[string]string {
+	m := newMemory(ctx, r.env.Generated)
+	files := map[string]string{}
+	eachChart(c, func(c *chart.Chart) {
+		// Aliases of one subchart share the slice and its files.
+		c.Templates = slices.Clone(c.Templates)
+		for i, file := range c.Templates {
+			name := path.Join(c.ChartFullPath(), file.Name)
+			if files[name] == "" {
+				files[name] = r.enginePath(name)
+				c.Templates[i] = &common.File{Name: file.Name, Data: []byte(m.instrument(name, string(file.Data)))}
+			}
+		}
+	})
+	maps.Copy(m.funcs, orderedFuncs())
+	// The engine flattens errors into text, so ours are kept aside.
+	var lookupErr error
+	if r.env.Lookup != nil {
+		m.funcs["lookup"] = func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+			found, err := r.env.Lookup(apiVersion, kind, namespace, name)
+			if lookupErr = err; err != nil || found == nil {
+				return map[string]any{}, err
+			}
+			return runtime.DeepCopyJSON(found), nil // Templates can change what they are given.
+		}
+	}
+	output, err := engine.Engine{CustomTemplateFuncs: m.funcs}.RenderWithContext(ctx, c, top)
+	if err == nil {
+		r.out.Generated = m.inUse
+		return output
+	}
+	problem := templateProblem(err, files, r.whole().File)
+	if own := errors.Join(lookupErr, m.loadErr); own != nil {
+		r.failWith(problem.Pos, own)
+		return nil
+	}
+	if failure := chartFailure.FindStringSubmatch(err.Error()); failure != nil {
+		problem.Message, problem.Hint = "the chart refuses its values: "+strings.TrimRight(strings.TrimSpace(failure[2]), "."), "Change the add-on's values."
+	}
+	r.Errors = append(r.Errors, problem)
+	return nil
+}
+
+func eachChart(c *chart.Chart, visit func(*chart.Chart)) {
+	visit(c)
+	// The loader lists them in no fixed order.
+	byName := func(a, b *chart.Chart) int { return strings.Compare(a.Name(), b.Name()) }
+	for _, sub := range slices.SortedFunc(slices.Values(c.Dependencies()), byName) {
+		eachChart(sub, visit)
+	}
+}

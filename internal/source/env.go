@@ -1,0 +1,77 @@
+package source
+
+import (
+	"context"
+	"sync"
+
+	"garboard.dev/garboard/internal/facts"
+)
+
+// Env is what rendering may ask about the cluster. Its zero value is offline.
+// Its functions are called one at a time, and must return once Render's
+// context has ended. An error from any of them becomes a finding.
+type Env struct {
+	Values facts.Values
+	// Cluster is asked for a chart. If it is nil, Helm's defaults apply.
+	Cluster func() (Capabilities, error)
+	// Lookup is Helm's lookup. An empty name lists, and what is absent gives
+	// an empty map. If it is nil, everything is absent.
+	Lookup func(apiVersion, kind, namespace, name string) (map[string]any, error)
+	// Generated returns Rendered.Generated of an earlier render. It is asked
+	// only if a chart generates something. It may be nil.
+	Generated func() (map[string]string, error)
+}
+
+// Capabilities is what a chart may know about the API server.
+type Capabilities struct {
+	// Version is the git version, such as v1.34.3.
+	Version string
+	// APIVersions holds "group/version" and "group/version/Kind".
+	APIVersions []string
+}
+
+// gate keeps a render that was abandoned from calling back into its caller.
+type gate struct {
+	ctx context.Context
+	mu  sync.Mutex
+}
+
+func through[T any](g *gate, call func() (T, error)) (T, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if err := g.ctx.Err(); err != nil {
+		var none T
+		return none, err
+	}
+	return call()
+}
+
+// drain waits for the call in flight, once the context has ended.
+func (g *gate) drain() {
+	_, _ = through[any](g, nil)
+}
+
+func (g *gate) guard(env Env) Env {
+	guarded := Env{Values: facts.Values{Fact: g.lookup(env.Values.Fact), Var: g.lookup(env.Values.Var)}}
+	if env.Cluster != nil {
+		guarded.Cluster = func() (Capabilities, error) { return through(g, env.Cluster) }
+	}
+	if env.Generated != nil {
+		guarded.Generated = func() (map[string]string, error) { return through(g, env.Generated) }
+	}
+	if env.Lookup != nil {
+		guarded.Lookup = func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+			return through(g, func() (map[string]any, error) { return env.Lookup(apiVersion, kind, namespace, name) })
+		}
+	}
+	return guarded
+}
+
+func (g *gate) lookup(lookup facts.Lookup) facts.Lookup {
+	if lookup == nil {
+		return nil
+	}
+	return func(name string) (string, error) {
+		return through(g, func() (string, error) { return lookup(name) })
+	}
+}

@@ -1,0 +1,107 @@
+package source
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/object"
+)
+
+// choose moves the objects that are left out on purpose to Skipped.
+func (r *renderer) choose() {
+	release := newOpenShift(r.spec.OpenShift, r.out.Objects)
+	r.out.Objects = slices.DeleteFunc(r.out.Objects, func(o *object.Object) bool {
+		var reason string
+		if r.format == chartFormat {
+			reason = idleHook(o)
+		}
+		if reason == "" && release != nil {
+			reason = release.rejects(object.Map(o.Object, "metadata", "annotations"))
+		}
+		if len(r.excludes) > 0 && r.excludes.dropsObject(o.ID(), r.within(o.Pos)) {
+			reason = "it is excluded"
+		}
+		if reason != "" {
+			r.out.Skipped = append(r.out.Skipped, object.Skipped{Object: o, Reason: reason})
+		}
+		return reason != ""
+	})
+	for i, e := range r.excludes {
+		if !e.used {
+			r.Warn(r.at("exclude", strconv.Itoa(i)), "this exclude matches nothing", "Check its spelling, or remove it.")
+		}
+	}
+}
+
+type exclude struct {
+	file, kind, namespace, name wildcard
+	used                        bool
+}
+
+type excludes []*exclude
+
+func (r *renderer) readExcludes() excludes {
+	var all excludes
+	for i, e := range r.spec.Exclude {
+		if e == (v1alpha1.Exclude{}) {
+			r.Fail(r.at("exclude", strconv.Itoa(i)), "this exclude is empty", "Give it a file, kind, namespace or name.")
+		}
+		if e.File != "" {
+			e.File = path.Clean(e.File)
+		}
+		all = append(all, &exclude{file: newWildcard(e.File), kind: newWildcard(e.Kind), namespace: newWildcard(e.Namespace), name: newWildcard(e.Name)})
+	}
+	return all
+}
+
+// dropsFile reports whether a file or folder is excluded whatever it holds.
+func (es excludes) dropsFile(file string) bool {
+	return es.mark(func(e *exclude) bool {
+		return e.kind == wildcard{} && e.namespace == wildcard{} && e.name == wildcard{} && e.covers(file)
+	})
+}
+
+func (es excludes) dropsObject(id object.ID, file string) bool {
+	return es.mark(func(e *exclude) bool {
+		return e.kind.matches(id.Kind) && e.namespace.matches(id.Namespace) && e.name.matches(id.Name) && e.covers(file)
+	})
+}
+
+// mark asks every exclude, so that one that overlaps another counts as used.
+func (es excludes) mark(matches func(*exclude) bool) (found bool) {
+	for _, e := range es {
+		if matches(e) {
+			e.used, found = true, true
+		}
+	}
+	return found
+}
+
+// covers matches the path or base name of a file, or of a folder above it.
+func (e *exclude) covers(file string) bool {
+	for !e.file.matches(file) && !e.file.matches(path.Base(file)) {
+		slash := strings.LastIndexByte(file, '/')
+		if slash <= 0 {
+			return false
+		}
+		file = file[:slash]
+	}
+	return true
+}
+
+// wildcard is text in which * stands for anything. The zero value matches everything.
+type wildcard struct{ pattern *regexp.Regexp }
+
+func newWildcard(text string) wildcard {
+	if text == "" {
+		return wildcard{}
+	}
+	quoted := regexp.QuoteMeta(strings.ToValidUTF8(text, "\uFFFD"))
+	return wildcard{regexp.MustCompile("^" + strings.ReplaceAll(quoted, `\*`, ".*") + "$")}
+}
+
+func (w wildcard) matches(text string) bool { return w.pattern == nil || w.pattern.MatchString(text) }

@@ -1,0 +1,180 @@
+package source
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
+	"sigs.k8s.io/yaml"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+var errRefused = errors.New("the file is refused")
+
+// kustomizeFiles is the disk as Kustomize sees it. Kustomize has no switch for
+// git or HTTP, so each file that could name them is checked as it is read.
+type kustomizeFiles struct {
+	filesys.FileSystem
+	ctx context.Context
+	r   *renderer
+	top string // the real path of the folder that is built
+
+	// These are keyed by real path.
+	folderOf map[string]string // of a kustomization, which may be a link
+	plugins  map[string]bool   // files and folders that configure built-in plugins
+	read     map[string][]byte
+
+	failures     []object.Problem // Kustomize probes for files, so not all are errors
+	last         string
+	wantsOrigins bool
+	ownSchema    bool
+	stderr       *os.File
+}
+
+func newKustomizeFiles(ctx context.Context, r *renderer, top string) *kustomizeFiles {
+	return &kustomizeFiles{
+		FileSystem: filesys.MakeFsOnDisk(), ctx: ctx, r: r, top: top,
+		folderOf: map[string]string{}, plugins: map[string]bool{}, read: map[string][]byte{},
+	}
+}
+
+func (f *kustomizeFiles) position(path string) object.Position {
+	return object.Position{File: f.r.label(filepath.Join(f.r.folder, relative(f.top, path)))}
+}
+
+// CleanedAbs precedes every read, and alone sees the name before links are followed.
+func (f *kustomizeFiles) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
+	folder, name, err := f.FileSystem.CleanedAbs(path)
+	if err == nil && !f.r.boundary.holds(folder.Join(name)) {
+		f.r.Fail(f.position(path), "cannot be read: "+errOutside.Error(), "A fetched source can use only its own files.")
+		return "", "", errOutside
+	}
+	switch named := isKustomization(filepath.Base(path)); {
+	case named && err == nil:
+		f.folderOf[folder.Join(name)] = filepath.Dir(path)
+	case !named && err != nil:
+		f.failures = append(f.failures, unreadable(f.position(path).File, err))
+	}
+	return folder, name, err
+}
+
+func (f *kustomizeFiles) ReadFile(path string) ([]byte, error) {
+	if f.r.failed() {
+		return nil, errRefused
+	}
+	if err := errors.Join(f.ctx.Err(), f.r.boundary.check(path)); err != nil {
+		return nil, err
+	}
+	data, err := readWhole(f.ctx, path)
+	if err != nil {
+		f.failures = append(f.failures, unreadable(f.position(path).File, err))
+		return nil, err
+	}
+	f.read[path], f.last = data, path
+	if f.plugins[path] {
+		f.checkPlugin(f.position(path), data)
+	}
+	if folder, ok := f.folderOf[path]; ok {
+		data = f.kustomization(folder, f.position(path), data)
+	}
+	if f.r.failed() {
+		return nil, errRefused
+	}
+	return data, nil
+}
+
+// kustomization checks one, and returns the text that Kustomize gets.
+func (f *kustomizeFiles) kustomization(folder string, pos object.Position, data []byte) []byte {
+	var k types.Kustomization
+	var content map[string]any
+	err := errors.Join(k.Unmarshal(data), yaml.Unmarshal(data, &content))
+	if err == nil {
+		f.noteDeprecated(pos, &k)
+		k.FixKustomization()
+		err = k.CheckEmpty()
+	}
+	if err != nil {
+		problem := yamlProblem(pos.File, "the kustomization", err)
+		problem.Message = withCause(problem.Message, err, kustomizeCause)
+		f.r.Errors = append(f.r.Errors, problem)
+		return nil
+	}
+	f.checkKustomization(folder, pos, data, &k)
+	f.ownSchema = f.ownSchema || len(k.OpenAPI) > 0
+	if folder != f.top {
+		return data
+	}
+	if f.wantsOrigins = slices.Contains(k.BuildMetadata, types.OriginAnnotations); f.wantsOrigins {
+		return data
+	}
+	// Keys match in any case, and a second spelling would win or lose by its order.
+	for key := range content {
+		if strings.EqualFold(key, "buildMetadata") {
+			delete(content, key)
+		}
+	}
+	content["buildMetadata"] = append(k.BuildMetadata, types.OriginAnnotations)
+	data, _ = json.Marshal(content) // It came from JSON.
+	return data
+}
+
+// noteDeprecated warns in Kustomize's place. Kustomize is about to write to
+// os.Stderr itself, and vars and patchesJson6902 have no exact equivalent that
+// it could be given instead.
+func (f *kustomizeFiles) noteDeprecated(pos object.Position, k *types.Kustomization) {
+	for _, warning := range *k.CheckDeprecatedFields() {
+		message, _, _ := strings.Cut(strings.TrimPrefix(warning, "# Warning: "), ". ")
+		problem := object.Problem{Pos: pos, Message: message, Hint: "`kustomize edit fix` updates the file."}
+		if !slices.Contains(f.r.Warnings, problem) {
+			f.r.Warnings = append(f.r.Warnings, problem)
+		}
+		if f.stderr != nil {
+			continue
+		}
+		if discard, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0); err == nil {
+			f.stderr, os.Stderr = os.Stderr, discard
+		}
+	}
+}
+
+// restoreProcess undoes what the build did to the state of the process.
+func (f *kustomizeFiles) restoreProcess() {
+	if f.stderr != nil {
+		discard := os.Stderr
+		os.Stderr = f.stderr
+		_ = discard.Close()
+	}
+	if f.ownSchema {
+		openapi.ResetOpenAPI()
+	}
+}
+
+var outsideFolder = regexp.MustCompile(`security; file '([^']+)' is not in or below`)
+
+func (f *kustomizeFiles) explain(err error) object.Problem {
+	text := err.Error()
+	if m := outsideFolder.FindStringSubmatch(text); m != nil {
+		return object.Problem{Pos: f.position(m[1]), Message: "this file is outside the folder of the kustomization that names it",
+			Hint: "Move it there, or name a folder that has a kustomization of its own."}
+	}
+	if len(f.failures) > 0 && (strings.Contains(text, "no such file") || strings.Contains(text, "permission denied")) {
+		return f.failures[len(f.failures)-1]
+	}
+	if yamlCause.MatchString(text) && strings.Contains(text, "MalformedYAMLError") {
+		return yamlProblem(f.position(f.last).File, "the file", err)
+	}
+	return object.Problem{
+		Pos:     f.position(kustomizationIn(f.top)),
+		Message: withCause("the kustomization cannot be built", err, kustomizeCause, yamlCause),
+		Hint:    "`kustomize build` shows the whole error, which may quote secrets.",
+	}
+}

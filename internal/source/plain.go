@@ -1,0 +1,29 @@
+package source
+
+import (
+	"context"
+
+	"garboard.dev/garboard/internal/manifest"
+	"garboard.dev/garboard/internal/object"
+)
+
+func (r *renderer) loadPlain(ctx context.Context) []*object.Object {
+	files := []manifest.File{{Name: r.spec.Path, Data: r.spec.Stream}}
+	if r.spec.Stream == nil {
+		var findings object.Findings
+		files, findings = readFiles(ctx, r.spec.Path, &walker{boundary: r.boundary, excludes: r.excludes})
+		r.Add(findings)
+	}
+	for i, file := range files {
+		files[i] = manifest.File{Name: r.label(file.Name), Data: r.placeholders.mask(file.Data)}
+	}
+	if r.spec.Template {
+		if r.executeTemplates(ctx, files); r.failed() {
+			return nil
+		}
+	}
+	objects, findings := manifest.ParseFiles(ctx, r.whole().File, files)
+	r.Add(findings)
+	r.placeholders.unmask(objects)
+	return objects
+}

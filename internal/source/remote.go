@@ -1,0 +1,95 @@
+package source
+
+import (
+	"bytes"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/provider"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+var (
+	// remotePath matches all that Kustomize would clone or download.
+	remotePath = regexp.MustCompile(`(?i)^(?:git::|https?:|(?:ssh|file)://|[a-z][a-z0-9-]*@|github\.com[/:])`)
+	// pathKey matches the fields of built-in plugins that name files.
+	pathKey = regexp.MustCompile(`(?i)^(?:paths?|files|envs?|targetFilePath)$`)
+)
+
+func (f *kustomizeFiles) checkKustomization(folder string, pos object.Position, data []byte, k *types.Kustomization) {
+	if len(k.HelmCharts) > 0 {
+		f.r.Fail(pos, "the kustomization inflates a Helm chart, which would run helm", "Make the chart an add-on of its own.")
+	}
+	plugins := slices.Concat(k.Generators, k.Transformers, k.Validators)
+	for _, path := range slices.Concat(pathsOf(k), plugins) {
+		f.refuseRemote(pos, data, path)
+	}
+	if f.plugins[folder] {
+		// A patch could put an address into a configuration after it is checked.
+		if !reflect.DeepEqual(*k, types.Kustomization{TypeMeta: k.TypeMeta, MetaData: k.MetaData, Resources: k.Resources}) {
+			f.r.Fail(pos, "a kustomization of generators or transformers can only list resources", "Write their configurations out in full.")
+		}
+		plugins = k.Resources
+	}
+	for _, entry := range plugins {
+		f.checkPlugin(pos, []byte(entry)) // It may be inline.
+		if !filepath.IsAbs(entry) {
+			entry = filepath.Join(folder, entry)
+		}
+		if resolved, err := realPath(entry); err == nil {
+			f.plugins[resolved] = true
+		}
+	}
+}
+
+func pathsOf(k *types.Kustomization) []string {
+	paths := slices.Concat(k.Resources, k.Components, k.Crds, k.Configurations, []string{k.OpenAPI["path"]})
+	for _, p := range k.PatchesStrategicMerge {
+		paths = append(paths, string(p))
+	}
+	for _, p := range slices.Concat(k.Patches, k.PatchesJson6902) {
+		paths = append(paths, p.Path)
+	}
+	for _, replacement := range k.Replacements {
+		paths = append(paths, replacement.Path)
+	}
+	for _, g := range k.ConfigMapGenerator {
+		paths = slices.Concat(paths, g.FileSources, g.EnvSources)
+	}
+	for _, g := range k.SecretGenerator {
+		paths = slices.Concat(paths, g.FileSources, g.EnvSources)
+	}
+	return paths
+}
+
+func (f *kustomizeFiles) checkPlugin(pos object.Position, data []byte) {
+	// What does not parse here does not parse for Kustomize.
+	configurations, _ := provider.NewDepProvider().GetResourceFactory().SliceFromBytes(data)
+	for _, configuration := range configurations {
+		content, _ := configuration.Map()
+		rewrite(content, nil, nil, func(text string, path []string) any {
+			if pathKey.MatchString(path[len(path)-1]) {
+				f.refuseRemote(pos, data, text)
+			}
+			return text
+		})
+	}
+}
+
+// refuseRemote does not quote the address, which can hold a token.
+func (f *kustomizeFiles) refuseRemote(pos object.Position, data []byte, path string) {
+	// A generator's file may be written KEY=PATH.
+	if _, keyed, _ := strings.Cut(path, "="); !remotePath.MatchString(path) && !remotePath.MatchString(keyed) {
+		return
+	}
+	if before, _, found := bytes.Cut(data, []byte(path)); found {
+		pos.Line = 1 + bytes.Count(before, []byte("\n"))
+	}
+	f.r.Fail(pos, "the kustomization names a remote base or file, which is not fetched",
+		"Copy it into the source, or make it an add-on of its own with a git or url source.")
+}

@@ -1,0 +1,170 @@
+package source
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// placeholders are the keys of an add-on's replace option.
+//
+// Values go into parsed strings, where they cannot change the structure. But
+// `key: {{NAME}}` does not parse, and parsing forgets that `replicas: __N__` had
+// no quotes. So such a placeholder crosses the parser as a token.
+type placeholders struct {
+	pattern *regexp.Regexp // any placeholder, longest first
+	// textToken and bareToken map a placeholder to its tokens. A bare one
+	// stands for a whole unquoted scalar.
+	textToken, bareToken map[string]string
+	bare                 map[string]string // the inverse of bareToken
+	restore              *strings.Replacer
+}
+
+func (r *renderer) readPlaceholders() *placeholders {
+	if len(r.spec.Replace) == 0 {
+		return nil
+	}
+	p := &placeholders{textToken: map[string]string{}, bareToken: map[string]string{}, bare: map[string]string{}}
+	var quoted, pairs []string
+	prefix := "x" + strings.ToLower(rand.Text())
+	longestFirst := func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) }
+	for i, name := range slices.SortedFunc(maps.Keys(r.spec.Replace), longestFirst) {
+		if name == "" {
+			r.Fail(r.at("replace"), "a placeholder is empty", "Remove it.")
+		}
+		text, bare := prefix+strconv.Itoa(i)+"t", prefix+strconv.Itoa(i)+"b"
+		p.textToken[name], p.bareToken[name], p.bare[bare] = text, bare, name
+		quoted, pairs = append(quoted, regexp.QuoteMeta(name)), append(pairs, text, name, bare, name)
+	}
+	p.pattern, p.restore = regexp.MustCompile(strings.Join(quoted, "|")), strings.NewReplacer(pairs...)
+	return p
+}
+
+var (
+	scalarOpens  = regexp.MustCompile(`(?:[:-][ \t]+|[\[,][ \t]*)$`)
+	scalarCloses = regexp.MustCompile(`^(?:[ \t]*(?:[\r\n,\]}]|$)|[ \t]+#)`)
+	yamlSyntax   = regexp.MustCompile(`["'\\\r\n]|:\s|\s#|^\s|\s$|^\W$`)
+)
+
+// mask puts tokens into YAML text. One that lands inside a longer string does
+// no harm, as unmask takes it out again.
+func (p *placeholders) mask(data []byte) []byte {
+	if p == nil {
+		return data
+	}
+	const reach = 64
+	var out bytes.Buffer
+	done := 0
+	for _, span := range p.pattern.FindAllIndex(data, -1) {
+		start, end := span[0], span[1]
+		token := string(data[start:end])
+		switch {
+		case yamlSyntax.MatchString(token):
+		case scalarOpens.Match(data[max(0, start-reach):start]) && scalarCloses.Match(data[end:]):
+			token = p.bareToken[token]
+		case strings.ContainsAny(token[:1], "{[%@*&!|>`"):
+			token = p.textToken[token]
+		}
+		out.Write(data[done:start])
+		out.WriteString(token)
+		done = end
+	}
+	return append(out.Bytes(), data[done:]...)
+}
+
+// unmask takes the tokens out, but for those that are a whole value.
+func (p *placeholders) unmask(objects []*object.Object) {
+	if p == nil {
+		return
+	}
+	for _, o := range objects {
+		rewrite(o.Object, nil, p.restore.Replace, func(text string, _ []string) any {
+			if p.bare[text] != "" {
+				return text
+			}
+			return p.restore.Replace(text)
+		})
+	}
+}
+
+func (r *renderer) replace() {
+	p := r.placeholders
+	if p == nil {
+		return
+	}
+	values := map[string]string{}
+	valueOf := func(name string) string {
+		if _, known := values[name]; !known {
+			var err error
+			if values[name], err = r.env.Values.Expand(r.spec.Replace[name]); err != nil {
+				r.failWith(r.at("replace", name), err)
+			}
+		}
+		return values[name]
+	}
+	for _, o := range r.out.Objects {
+		rewrite(o.Object, nil, nil, func(text string, path []string) any {
+			name := cmp.Or(p.bare[text], text)
+			value, whole := r.spec.Replace[name]
+			stated := strings.HasSuffix(value, ":int}") || strings.HasSuffix(value, ":bool}")
+			if whole && (stated || name != text && !holdsText(path)) {
+				return typed(valueOf(name))
+			}
+			return p.pattern.ReplaceAllStringFunc(name, valueOf)
+		})
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.spec.Replace)) {
+		if _, used := values[name]; !used {
+			r.Warn(r.at("replace", name), "the placeholder "+name+" occurs in no value", "Check its spelling, or remove it.")
+		}
+	}
+}
+
+// holdsText reports whether Kubernetes wants a string at a path of keys, even
+// if it reads like a number.
+func holdsText(path []string) bool {
+	in := func(key string, keys ...string) bool { return slices.Contains(keys, key) }
+	last, parent := path[len(path)-1], path[max(0, len(path)-2)]
+	return in(path[0], "metadata", "data", "stringData") || in(last, "args", "command", "name") ||
+		in(parent, "labels", "annotations", "matchLabels", "selector", "nodeSelector", "env")
+}
+
+func typed(text string) any {
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil && strconv.FormatInt(n, 10) == text {
+		return n
+	}
+	if text == "true" || text == "false" {
+		return text == "true"
+	}
+	return text
+}
+
+// rewrite changes the strings in value, in place, and the keys unless onKey is
+// nil. The path that onText gets holds keys, but no list indexes.
+func rewrite(value any, path []string, onKey func(string) string, onText func(text string, path []string) any) any {
+	switch value := value.(type) {
+	case string:
+		return onText(value, path)
+	case []any:
+		for i, item := range value {
+			value[i] = rewrite(item, path, onKey, onText)
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			item := value[key]
+			if onKey != nil {
+				delete(value, key)
+				key = onKey(key)
+			}
+			value[key] = rewrite(item, append(path, key), onKey, onText)
+		}
+	}
+	return value
+}
