@@ -1,6 +1,8 @@
 // Package v1alpha1 holds the types of garboard.yaml.
 package v1alpha1
 
+//go:generate go run ../../hack/schema
+
 import "encoding/json"
 
 // The apiVersion and kind of garboard.yaml.
@@ -61,6 +63,8 @@ type Addon struct {
 	HealthChecks []HealthCheck `json:"healthChecks,omitempty"`
 	// WaitForWebhooks, if false, applies custom resources before their own add-on's webhook, which then never checks them.
 	WaitForWebhooks *bool `json:"waitForWebhooks,omitempty"`
+	// RunLevels, if false, lets an upgrade go ahead although a lower run level (0000_NN_ in a file's name) is not ready.
+	RunLevels *bool `json:"runLevels,omitempty"`
 	// Prune, if false, keeps what the source no longer holds.
 	Prune *bool `json:"prune,omitempty"`
 	// Adopt takes over objects that kubectl or Helm installed.

@@ -13,39 +13,55 @@ import (
 
 // policyFlags are the flags that apply and diff share, so that diff shows what apply would do.
 type policyFlags struct {
-	prune, adopt, allowMassPrune, reapply bool
-	onConflict                            *choice
+	prune, adopt, allowMassPrune, reapply, take bool
+	onConflict                                  *choice
+	// given reports whether a flag is on the command line, and so overrides garboard.yaml.
+	given func(name string) bool
 }
 
 func addPolicyFlags(cmd *cobra.Command) *policyFlags {
-	f := &policyFlags{}
 	flags := cmd.Flags()
+	f := &policyFlags{given: flags.Changed}
 	flags.BoolVar(&f.prune, "prune", true, "delete what an add-on no longer holds")
 	flags.BoolVar(&f.allowMassPrune, "allow-mass-prune", false, "prune even if the source looks empty, wrong or cut off")
 	flags.BoolVar(&f.adopt, "adopt", false, "take over objects that kubectl or Helm installed")
 	flags.BoolVar(&f.reapply, "reapply", false, "send unchanged objects too, and rerun Jobs that have deleted themselves")
+	flags.BoolVar(&f.take, "take-ownership", false, takeUsage)
 	f.onConflict = addChoice(cmd, "on-conflict", "", "what to do with a stated field that another manager holds",
 		string(engine.Take), string(engine.Yield), string(engine.Fail))
 	return f
 }
 
-func (f *policyFlags) set(opts *engine.Options, sources *sourceFlags) {
+const takeUsage = "go ahead although a controller owns the add-on"
+
+func (f *policyFlags) set(opts *engine.Options, stated map[string]engine.Policy) {
 	opts.AllowMassPrune, opts.Reapply = f.allowMassPrune, f.reapply
 	opts.Policies = map[string]engine.Policy{}
-	for _, source := range sources.sources {
-		opts.Policies[source.Name] = engine.Policy{NoPrune: !f.prune, Adopt: f.adopt, OnConflict: engine.OnConflict(f.onConflict.value)}
+	for name, policy := range stated {
+		if f.given("prune") {
+			policy.NoPrune = !f.prune
+		}
+		if f.given("adopt") {
+			policy.Adopt = f.adopt
+		}
+		if f.given("on-conflict") {
+			policy.OnConflict = engine.OnConflict(f.onConflict.value)
+		}
+		policy.Writer.Take = f.take
+		opts.Policies[name] = policy
 	}
 }
 
 func applyCommand(streams Streams) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "apply PATH...",
+		Use:   "apply [PATH...]",
 		Short: "Put add-ons on a cluster, even one that is still booting",
 		Long: `Put add-ons on a cluster, even one that is still booting.
 
-Each PATH is one add-on: a file, a folder, or - for standard input. Garboard
-checks everything, waits for the API server, applies in dependency order, and
-prunes what an add-on no longer holds.
+Each PATH is one add-on: a file, a folder, a chart, a kustomization, or - for
+standard input. A garboard.yaml lists add-ons, and ./garboard.yaml is the default.
+Garboard checks everything, waits for the API server, applies in dependency
+order, and prunes what an add-on no longer holds.
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 still waiting at the deadline.`,
 		Example: `  garboard apply calico/ coredns/ monitoring/
@@ -60,9 +76,8 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 still waiting at the deadline.`,
 	cmd.Flags().TextVar(&dns, "dns-ip", netip.Addr{}, "the cluster's DNS address, which is reserved (default: the tenth `IP` of the range)")
 	t := addTarget(cmd, streams, 10*time.Minute)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		policy.set(&t.opts, sources)
 		t.opts.WaitReady, t.opts.ReserveIPs, t.opts.DNSIP = wait.value == "ready", reserved, dns
-		result, err := t.runSources(cmd.Context(), sources)
+		result, err := t.runSources(cmd.Context(), sources, policy)
 		if err != nil {
 			return err
 		}
@@ -73,18 +88,18 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 still waiting at the deadline.`,
 
 func diffCommand(streams Streams) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "diff PATH...",
+		Use:   "diff [PATH...]",
 		Short: "Show what apply would change, and write nothing",
 		Long: `Show what apply would change, prunes included, and write nothing.
 
 Exit status: 0 no difference, 1 differences, above 1 an error.`,
+		Example: "  garboard diff calico/ coredns/\n  garboard diff --adopt",
 	}
 	sources, policy := addSourceFlags(cmd), addPolicyFlags(cmd)
 	t := addTarget(cmd, streams, time.Minute)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		policy.set(&t.opts, sources)
 		t.opts.DryRun = true
-		result, err := t.runSources(cmd.Context(), sources)
+		result, err := t.runSources(cmd.Context(), sources, policy)
 		if err != nil {
 			return err
 		}

@@ -53,7 +53,7 @@ func Main(ctx context.Context, args []string, streams Streams) int {
 		SilenceErrors: true,
 	}
 	root.AddCommand(applyCommand(streams), diffCommand(streams), statusCommand(streams), deleteCommand(streams),
-		planCommand(streams), renderCommand(streams), versionCommand(streams))
+		planCommand(streams), renderCommand(streams), checkCommand(streams), versionCommand(streams))
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
@@ -111,9 +111,10 @@ func version() string {
 
 func versionCommand(streams Streams) *cobra.Command {
 	return &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  cobra.NoArgs,
-		Run:   func(*cobra.Command, []string) { printer(streams.Out).Line("garboard %s", version()) },
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  garboard version",
+		Args:    cobra.NoArgs,
+		Run:     func(*cobra.Command, []string) { printer(streams.Out).Line("garboard %s", version()) },
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"garboard.dev/garboard/internal/engine"
+	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/report"
 )
 
@@ -23,14 +24,20 @@ func deleteCommand(streams Streams) *cobra.Command {
 Namespaces, CRDs, volumes, claims and objects that were there before stay.
 
 Exit status: 0 done, 1 failed or declined, 2 wrong usage, 3 still waiting at the deadline.`,
-		Args: cobra.MinimumNArgs(1),
+		Example: "  garboard delete monitoring\n  garboard delete --orphan --yes calico",
+		Args:    cobra.MinimumNArgs(1),
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask for confirmation")
 	orphan := cmd.Flags().Bool("orphan", false, "forget the add-ons and leave their objects untouched")
+	take := cmd.Flags().Bool("take-ownership", false, takeUsage)
 	t := addTarget(cmd, streams, 10*time.Minute)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		if t.opts.Mode = engine.Delete; *orphan {
 			t.opts.Mode = engine.Orphan
+		}
+		t.opts.Policies = map[string]engine.Policy{}
+		for _, name := range names {
+			t.opts.Policies[name] = engine.Policy{Writer: inventory.Writer{Take: *take}}
 		}
 		if !*yes {
 			if err := t.confirm(cmd.Context(), names); err != nil {

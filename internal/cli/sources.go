@@ -5,79 +5,100 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
+	"sync"
 
 	"github.com/spf13/cobra"
 
 	"garboard.dev/garboard/internal/addon"
-	"garboard.dev/garboard/internal/facts"
+	"garboard.dev/garboard/internal/config"
+	"garboard.dev/garboard/internal/engine"
+	"garboard.dev/garboard/internal/fetch"
 	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/source"
 )
 
-// longestName leaves room for "garboard/" in a field manager's 128 bytes.
-const longestName = 100
-
-// sourceFlags say which add-ons to read.
+// sourceFlags say which add-ons to read, and with what values.
 type sourceFlags struct {
+	valueFlags
 	files []string
 	name  string
-	vars  []string
 
-	sources []addon.Source
-	values  facts.Values
+	// paths holds a source for each PATH. One that is a list has no name.
+	paths []addon.Source
+	stdin io.Reader
 }
+
+const stdinName = "<stdin>"
 
 func addSourceFlags(cmd *cobra.Command) *sourceFlags {
 	f := &sourceFlags{}
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.files, "filename", "f", nil, "a `PATH`, as with kubectl")
 	flags.StringVar(&f.name, "name", "", "the add-on's name, for a single PATH (default: its base name)")
-	flags.StringArrayVar(&f.vars, "var", nil, "`NAME=VALUE` for ${vars.NAME}")
-	cmd.PreRunE = func(cmd *cobra.Command, args []string) error { return f.parse(args, cmd.InOrStdin()) }
+	f.valueFlags.add(cmd)
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		f.stdin = cmd.InOrStdin()
+		return errors.Join(f.parsePaths(slices.Concat(f.files, args)), f.valueFlags.parse())
+	}
 	return f
 }
 
-func (f *sourceFlags) parse(args []string, stdin io.Reader) error {
-	paths := slices.Concat(f.files, args)
+func (f *sourceFlags) parsePaths(paths []string) error {
 	switch {
+	case len(paths) == 0 && listAt(".") == "":
+		return errors.New("there is no " + config.FileName + " here; name a file or folder of manifests, or - for standard input")
 	case len(paths) == 0:
-		return errors.New("name a file or folder of manifests, or - for standard input")
+		paths = []string{"."}
 	case f.name != "" && len(paths) > 1:
 		return errors.New("--name names a single add-on; give one PATH, or leave it out")
 	}
 	for _, path := range paths {
-		source := addon.Source{Name: f.name, Path: path}
-		if path == "-" {
-			source.Path, source.Stream = "<stdin>", stdin
-		}
-		if source.Name == "" {
-			if source.Name = nameOf(path); source.Name == "" {
-				return fmt.Errorf("%s needs --name, which says what add-on it is", source.Path)
+		var s addon.Source
+		if s.Path = listAt(path); s.Path != "" && f.name != "" {
+			return fmt.Errorf("%s names its add-ons itself; leave --name out", s.Path)
+		} else if s.Path == "" {
+			var err error
+			if s, err = f.single(path); err != nil {
+				return err
 			}
 		}
-		if len(source.Name) > longestName || !utf8.ValidString(source.Name) || strings.ContainsFunc(source.Name, func(r rune) bool { return !unicode.IsPrint(r) }) {
-			return fmt.Errorf("%q cannot name an add-on; pass --name with at most %d printable characters", source.Name, longestName)
-		}
-		if i := slices.IndexFunc(f.sources, func(s addon.Source) bool { return s.Name == source.Name }); i >= 0 {
-			return fmt.Errorf("%s and %s would both be add-on %s; rename one, or apply it by itself with --name", f.sources[i].Path, path, source.Name)
-		}
-		f.sources = append(f.sources, source)
+		f.paths = append(f.paths, s)
 	}
-	vars := map[string]string{}
-	for i, pair := range f.vars {
-		name, value, ok := strings.Cut(pair, "=")
-		if !ok || name == "" {
-			return fmt.Errorf("--var number %d is not NAME=VALUE", i+1) // It may be a password.
-		}
-		vars[name] = value
-	}
-	f.values.Var = facts.Map("vars", vars)
 	return nil
+}
+
+func (f *sourceFlags) single(path string) (s addon.Source, err error) {
+	if s.Name, s.Path = f.name, path; path == "-" {
+		s.Path, s.Stream = stdinName, []byte{}
+	}
+	if s.Name == "" {
+		if s.Name = nameOf(path); s.Name == "" {
+			return s, fmt.Errorf("%s needs --name, which says what add-on it is", s.Path)
+		}
+	}
+	if !config.ValidName(s.Name) {
+		return s, fmt.Errorf("%q cannot name an add-on; pass --name with at most %d printable characters", s.Name, config.MaxName)
+	}
+	if i := slices.IndexFunc(f.paths, func(other addon.Source) bool { return other.Name == s.Name }); i >= 0 {
+		return s, fmt.Errorf("%s and %s would both be add-on %s; rename one, or apply it by itself with --name", f.paths[i].Path, path, s.Name)
+	}
+	return s, nil
+}
+
+// listAt returns the garboard.yaml that path is or holds, or "".
+func listAt(path string) string {
+	if filepath.Base(path) != config.FileName {
+		path = filepath.Join(path, config.FileName)
+		if _, err := os.Lstat(path); err != nil {
+			return ""
+		}
+	}
+	return path
 }
 
 // nameOf is a file's base name without its extension, or a folder's whole base name. A stream has none.
@@ -89,6 +110,9 @@ func nameOf(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}
+	if source.StandsForFolder(filepath.Base(path)) {
+		return filepath.Base(filepath.Dir(path))
+	}
 	base := filepath.Base(path)
 	if err == nil && info.IsDir() {
 		return base
@@ -96,6 +120,67 @@ func nameOf(path string) string {
 	return strings.TrimSuffix(base, filepath.Ext(base))
 }
 
-func (f *sourceFlags) load(ctx context.Context, namespace string) (addon.Loaded, object.Findings) {
-	return addon.Load(ctx, f.sources, namespace, f.values)
+// addons is what the PATHs hold, fetched but not rendered.
+type addons struct {
+	object.Findings
+	sources  []addon.Source
+	policies map[string]engine.Policy
+	reserved []netip.Addr
+}
+
+func (a *addons) names() []string {
+	names := make([]string, len(a.sources))
+	for i, s := range a.sources {
+		names[i] = s.Name
+	}
+	return names
+}
+
+// read reads the lists and fetches what is remote. All errors come together.
+func (f *sourceFlags) read(ctx context.Context) *addons {
+	all := &addons{policies: map[string]engine.Policy{}}
+	for i, s := range f.paths {
+		if s.Name == "" {
+			all.addList(ctx, s.Path)
+			continue
+		}
+		if s.Stream != nil && f.stdin != nil {
+			var problems object.Problems
+			s.Stream, problems = source.ReadStream(ctx, stdinName, f.stdin)
+			f.paths[i], f.stdin, all.Errors = s, nil, append(all.Errors, problems...)
+		}
+		all.add(s)
+	}
+	problems := make([]object.Problems, len(all.sources))
+	var wg sync.WaitGroup
+	for i := range all.sources {
+		wg.Go(func() { problems[i] = all.sources[i].Fetch(ctx, &fetch.Fetcher{}) })
+	}
+	wg.Wait()
+	all.Errors = append(all.Errors, slices.Concat(problems...)...)
+	return all
+}
+
+func (a *addons) add(s addon.Source) {
+	if _, taken := a.policies[s.Name]; taken {
+		a.Fail(s.Position(), "another PATH also has an add-on named "+s.Name, "Rename one of them.")
+		return
+	}
+	policy, problems := s.Policy()
+	a.sources, a.policies[s.Name], a.Errors = append(a.sources, s), policy, append(a.Errors, problems...)
+}
+
+func (a *addons) addList(ctx context.Context, path string) {
+	data, problems := source.ReadFile(ctx, path)
+	if a.Errors = append(a.Errors, problems...); len(problems) > 0 {
+		return
+	}
+	file, findings := config.Parse(path, data)
+	if a.Add(findings); file == nil {
+		return
+	}
+	for _, s := range addon.Listed(path, file) {
+		a.add(s)
+	}
+	a.reserved = append(a.reserved, addon.Addresses(file.ReserveIPs)...)
 }

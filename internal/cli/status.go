@@ -18,6 +18,7 @@ func statusCommand(streams Streams) *cobra.Command {
 		Long: `Show the health and drift of a cluster's add-ons. It needs no source files.
 
 Exit status: 0 all ready, 1 something failed or drifted, 2 wrong usage, 3 something is not ready.`,
+		Example: "  garboard status\n  garboard status calico -o json",
 	}
 	t := addTarget(cmd, streams, time.Minute)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
@@ -28,7 +29,7 @@ Exit status: 0 all ready, 1 something failed or drifted, 2 wrong usage, 3 someth
 		}
 		err = t.show(result, exitFailed, func(out report.Printer, result *engine.Result) {
 			if len(result.Addons) == 0 && result.State() == engine.Applied {
-				out.Line("No add-ons are recorded in namespace %s.", t.opts.InventoryNamespace)
+				out.Line("No add-ons are recorded in namespace %s.", t.inventoryNamespace)
 			}
 			out.Result(result)
 		})

@@ -4,8 +4,6 @@
 // could be a secret.
 package config
 
-//go:generate go run ../../hack/schema ../../api/v1alpha1 ../../schema/garboard.schema.json
-
 import (
 	"cmp"
 	"fmt"
@@ -17,6 +15,9 @@ import (
 	"garboard.dev/garboard/internal/manifest"
 	"garboard.dev/garboard/internal/object"
 )
+
+// FileName is the name of a file that lists add-ons.
+const FileName = "garboard.yaml"
 
 // File is a valid garboard.yaml.
 type File struct {

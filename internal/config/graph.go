@@ -6,10 +6,16 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
-// maxName leaves room for a prefix in a field manager, which takes 128 bytes.
-const maxName = 100
+// MaxName leaves room for a prefix in a field manager, which takes 128 bytes.
+const MaxName = 100
+
+// ValidName reports whether text can name an add-on.
+func ValidName(name string) bool {
+	return len(name) <= MaxName && utf8.ValidString(name) && !strings.ContainsFunc(name, func(c rune) bool { return !unicode.IsPrint(c) })
+}
 
 // names checks the add-ons' names, and returns the index of each.
 func (r *reader) names() map[string]int {
@@ -24,9 +30,9 @@ func (r *reader) names() map[string]int {
 			line := r.file.At(addonPath(first).key("name")...).Line
 			r.fail(at, fmt.Sprintf("the name %.100q is taken by the add-on on line %d", addon.Name, line), "Rename one of them.")
 			continue
-		case len(addon.Name) > maxName:
-			r.fail(at, fmt.Sprintf("%s is longer than %d bytes", at, maxName), "Shorten it.")
-		case strings.ContainsFunc(addon.Name, func(c rune) bool { return !unicode.IsPrint(c) }):
+		case len(addon.Name) > MaxName:
+			r.fail(at, fmt.Sprintf("%s is longer than %d bytes", at, MaxName), "Shorten it.")
+		case !ValidName(addon.Name):
 			r.fail(at, fmt.Sprintf("the name %q holds a character that does not print", addon.Name), "Type the name again.")
 		}
 		index[addon.Name] = i

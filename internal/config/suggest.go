@@ -9,7 +9,7 @@ func closest(word string, candidates []string) string {
 	best, least := "", min(1+len(word)/5, 3)+1
 	for _, candidate := range candidates {
 		folded := strings.ToLower(fold.Replace(candidate))
-		if max(len(folded)-len(word), len(word)-len(folded)) >= least || len(folded) > maxName {
+		if max(len(folded)-len(word), len(word)-len(folded)) >= least || len(folded) > MaxName {
 			continue
 		}
 		if d := distance(word, folded); d < least {

@@ -88,8 +88,6 @@ func flagFor(name string) string {
 		return "--cluster-name NAME"
 	case factAPIHost, factAPIPort:
 		return "--api-endpoint HOST:PORT` or `--api-endpoint kubeconfig"
-	case factDNSIP:
-		return "--dns-ip ADDRESS"
 	default:
 		return "--fact " + name + "=VALUE"
 	}

@@ -111,7 +111,7 @@ func (r *Reader) kubeadmName() source {
 }
 
 func (r *Reader) clusterAPI(what string, pick picker) source {
-	return source{what + " of the one Cluster API Cluster that --cluster-name names", func(ctx context.Context) (string, error) {
+	return source{what + " of the Cluster API Cluster that --cluster-name names", func(ctx context.Context) (string, error) {
 		content, err := r.ownCluster(ctx)
 		return pick(content), err
 	}}
@@ -133,6 +133,10 @@ func (r *Reader) ownCluster(ctx context.Context) (map[string]any, error) {
 		return nil, err
 	}
 	named := slices.DeleteFunc(all, func(live *cluster.Live) bool { return live.Name != id.Name })
+	if len(named) > 1 {
+		return nil, &facts.Error{Message: fmt.Sprintf("%d Cluster API Clusters are named %s, so it is not known which describes this cluster", len(named), id.Name),
+			Hint: "State the fact with `--api-endpoint HOST:PORT` or `--fact NAME=VALUE`."}
+	}
 	if r.objects[id] = nil; len(named) == 1 {
 		r.objects[id] = named[0].Content
 	}

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/cluster"
@@ -22,9 +23,8 @@ type Value struct {
 	Text string
 	// Secret says that Text must be masked in all output.
 	Secret bool
-	// Stamp is the object's UID and resourceVersion. It tells that Text may
-	// have changed, and gives nothing of it away.
-	Stamp string
+	// UID is the object's.
+	UID types.UID
 }
 
 // Var reads a scalar field of a live object. Each call asks the server. An
@@ -60,7 +60,7 @@ func (r *Reader) Var(ctx context.Context, v v1alpha1.VarFrom) (Value, error) {
 	if err != nil {
 		return Value{}, err
 	}
-	return Value{Text: text, Secret: q.id.Is(object.Secret), Stamp: string(live.UID) + "/" + live.ResourceVersion}, nil
+	return Value{Text: text, Secret: q.id.Is(object.Secret), UID: live.UID}, nil
 }
 
 // varQuery is a VarFrom, parsed.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,7 +58,7 @@ func (p *pass) load(ctx context.Context) error {
 	var wg sync.WaitGroup
 	var loadErr error
 	if p.store == nil {
-		wg.Go(func() { p.store, loadErr = inventory.Load(ctx, p.client, p.opts.InventoryNamespace, p.opts.Owner) })
+		wg.Go(func() { p.store, loadErr = inventory.Load(ctx, p.client, p.opts.InventoryNamespace, p.writerOf) })
 	}
 	var err error
 	p.kinds, err = p.client.Discover(ctx)
@@ -65,6 +66,12 @@ func (p *pass) load(ctx context.Context) error {
 		return err
 	}
 	return loadErr
+}
+
+func (r *Run) writerOf(addon string) inventory.Writer {
+	w := r.opts.Policies[addon].Writer
+	w.Owner = cmp.Or(w.Owner, inventory.CLI)
+	return w
 }
 
 func (g *gate) judge(host string, fault cluster.Fault) *hold {

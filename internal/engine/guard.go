@@ -1,48 +1,205 @@
 package engine
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
+	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/plan"
 )
 
 // massPruneFloor is how many objects an add-on may lose at once, whatever its size.
 const massPruneFloor = 5
 
-// checkMassPrune stops a run that looks like a wrong or cut-off source.
-func (p *pass) checkMassPrune() object.Problems {
-	if p.opts.AllowMassPrune || p.opts.Mode != Apply {
+// begin reads all that the pass needs. It returns a result if the pass must not write.
+func (p *pass) begin(ctx context.Context) *Result {
+	if p.opts.Load != nil {
+		p.input = p.opts.Load(ctx, p.client, p.kinds).Without(p.refused)
+		p.hider = newHider(p.input)
+	}
+	// Once something is written, stopping protects nothing.
+	together := !p.opts.Isolate && len(p.guarded) == 0
+	if together {
+		if result := p.awaitInput(); result != nil {
+			return result
+		}
+	}
+	for faults := p.survey(ctx); len(faults) > 0; faults = p.survey(ctx) {
+		if together {
+			return p.refusal(faults)
+		}
+		for addon, problems := range faults {
+			p.refused[addon] = plan.Faulty("refused", problems)
+		}
+		p.input = p.input.Without(p.refused)
+	}
+	if len(p.guarded) == 0 {
+		p.noteDropped()
+	}
+	for _, addon := range p.unguarded() {
+		p.guarded[addon] = p.courseOf(addon)
+	}
+	return nil
+}
+
+// awaitInput keeps the first write back until every add-on is checked that can be.
+func (p *pass) awaitInput() *Result {
+	faults := map[string]object.Problems{}
+	var brief *hold
+	for _, addon := range p.input.Addons {
+		if why := p.input.Unloaded[addon]; why.Final {
+			faults[addon] = why.Problems
+		} else if why.Brief {
+			brief = p.obstacle(addon)
+		}
+	}
+	switch {
+	case len(faults) > 0:
+		return p.refusal(faults)
+	case brief != nil:
+		p.gate.interval = 2 * probeInterval
+		return p.stopped(brief)
+	}
+	return nil
+}
+
+func (p *pass) refusal(faults map[string]object.Problems) *Result {
+	result := &Result{Addons: p.input.Addons, Warnings: p.warnings, Done: true}
+	for _, addon := range p.input.Addons {
+		result.Errors = append(result.Errors, faults[addon]...)
+	}
+	return result
+}
+
+// obstacle is why an add-on is not loaded, or nil.
+func (p *pass) obstacle(addon string) *hold {
+	why, unloaded := p.input.Unloaded[addon]
+	if !unloaded {
 		return nil
 	}
-	var problems object.Problems
-	for _, addon := range p.input.Addons {
-		if why := p.massPrune(addon); why != "" {
+	h := newHold(waiting, why.Code, why.Message, why.Hint)
+	if why.Final {
+		h.standing = failed
+	} else if why.Brief {
+		h.standing = early
+	}
+	return h
+}
+
+func (p *pass) unguarded() []string {
+	return slices.DeleteFunc(p.loaded(), func(addon string) bool {
+		_, guarded := p.guarded[addon]
+		return guarded
+	})
+}
+
+// survey orders and observes, and returns what forbids an add-on's first write.
+func (p *pass) survey(ctx context.Context) map[string]object.Problems {
+	p.order(p.kinds.Find)
+	faults := maps.Clone(p.plan.Faults)
+	check := func(checks ...func(addon string) object.Problems) {
+		for _, addon := range p.unguarded() {
+			for _, one := range checks {
+				if problems := one(addon); len(problems) > 0 {
+					faults[addon] = append(faults[addon], problems...)
+				}
+			}
+		}
+	}
+	if len(faults) == 0 {
+		check(p.checkRecord)
+	}
+	if len(faults) == 0 {
+		p.findRemovals()
+		p.observe(ctx)
+		check(p.checkMassPrune, p.checkGenerated)
+	}
+	return faults
+}
+
+// checkRecord refuses an add-on whose record cannot be used.
+func (p *pass) checkRecord(addon string) object.Problems {
+	var refusal *inventory.Refusal
+	switch {
+	case errors.As(p.store.Check(addon), &refusal):
+		return object.Problems{{Message: refusal.Message, Hint: refusal.Hint}}
+	case p.store.Knows(addon) || !p.input.Empty(addon):
+		return nil
+	case p.opts.Mode == Apply:
+		return object.Problems{{
+			Message: "add-on " + addon + " holds no objects",
+			Hint:    "Check its path. In a folder, Garboard reads the files that end in .yaml, .yml or .json.",
+		}}
+	default:
+		return object.Problems{p.noSuchAddon(addon)}
+	}
+}
+
+// noteDropped tells of the add-ons that have left the list which this run applies.
+func (p *pass) noteDropped() {
+	for _, addon := range p.store.Addons() {
+		listedWith := func(other string) bool { return slices.Contains(p.writerOf(other).List, other) }
+		if !slices.Contains(p.input.Addons, addon) && slices.ContainsFunc(p.store.Writer(addon).List, listedWith) {
+			p.warn(object.Position{}, "add-on "+addon+" is no longer listed, and stays in the cluster",
+				fmt.Sprintf("Remove it with `garboard delete %s`; with --orphan, its objects stay.", addon))
+		}
+	}
+}
+
+// checkGenerated keeps a chart's new password from replacing one that is in use.
+func (p *pass) checkGenerated(addon string) (problems object.Problems) {
+	for _, it := range p.all() {
+		if it.Addon != addon || !it.foreign || it.step.CreateOnly || it.live.Managed().Has(it.manager()) {
+			continue
+		}
+		stated := without(it.step.Content(), it.step.Ignore)
+		keys := slices.DeleteFunc(slices.Clone(it.step.Generated), func(key string) bool {
+			live := object.String(it.live.Content, "data", key)
+			return live == "" || !object.Has(stated, "data", key) || live == object.String(stated, "data", key)
+		})
+		if len(keys) > 0 {
 			problems = append(problems, object.Problem{
-				Message: fmt.Sprintf("add-on %s: %s", addon, why),
-				Hint:    "Check the path and the name (--name). If this is meant, pass --allow-mass-prune; garboard diff with that flag shows what would go.",
+				Pos:     it.Pos,
+				Message: fmt.Sprintf("%s exists, and the chart would replace %s in it with newly generated values", it.ID, strings.Join(keys, ", ")),
+				Hint:    "Give the chart the present values, with varsFrom. If they may change, delete the Secret first.",
 			})
 		}
 	}
 	return problems
 }
 
+// checkMassPrune stops an add-on that looks like a wrong or cut-off source.
+func (p *pass) checkMassPrune(addon string) object.Problems {
+	why := p.massPrune(addon)
+	if why == "" || p.opts.AllowMassPrune || p.opts.Mode != Apply {
+		return nil
+	}
+	return object.Problems{{
+		Message: fmt.Sprintf("add-on %s: %s", addon, why),
+		Hint:    "Check the path and the name (--name). If this is meant, pass --allow-mass-prune; garboard diff with that flag shows what would go.",
+	}}
+}
+
 func (p *pass) massPrune(addon string) string {
-	var doomed, stated, common int
+	var doomed, common int
 	for _, rm := range p.removals {
 		// What could not be read counts as deleted: it may be readable by the next pass.
 		mayGo := rm.fate == undecided && !rm.entry.Foreign && !p.opts.Policies[addon].NoPrune
-		if rm.Addon == addon && (rm.fate == destroy || mayGo) {
-			doomed++
-		} else if rm.Addon == addon && rm.silent {
+		switch {
+		case rm.Addon != addon:
+		case rm.silent || (rm.tombstone && !rm.entry.Foreign):
 			common++
+		case !rm.tombstone && (rm.fate == destroy || mayGo):
+			doomed++
 		}
 	}
 	for _, it := range p.all() {
-		if it.Addon != addon {
-			continue
-		}
-		stated++
-		if _, recorded := p.store.Get(addon, it.ID); recorded && !it.ID.Is(object.Namespace) {
+		if _, recorded := p.store.Get(addon, it.ID); it.Addon == addon && recorded && it.step.Role == plan.Stated && !it.ID.Is(object.Namespace) {
 			common++
 		}
 	}
@@ -51,7 +208,7 @@ func (p *pass) massPrune(addon string) string {
 	switch {
 	case doomed == 0:
 		return ""
-	case stated == 0:
+	case p.input.Empty(addon):
 		return "its source is empty, which " + loss
 	case common == 0:
 		return "its source has nothing but Namespaces in common with what is installed, and " + loss

@@ -20,23 +20,16 @@ func (p *pass) checkHealth(ctx context.Context) {
 	if p.opts.DryRun {
 		return
 	}
-	awaited := map[*item]bool{}
-	for _, it := range p.all() {
-		for _, edge := range it.step.Needs {
-			if edge.Need == plan.Ready && it.open() {
-				awaited[p.item(edge.On)] = true
-			}
-		}
-	}
+	awaited := p.awaited()
 	var items []*item
 	var looks []*cluster.Look
 	byItem := map[*item]*cluster.Look{}
 	for _, it := range p.all() {
 		switch kind := it.ID.Type(); {
 		case it.hold != nil || (!p.opts.WaitReady && !awaited[it]):
-		case health.Inert(kind):
+		case it.Omitted || (health.Inert(kind) && it.rule == nil):
 			it.judged = true
-		case it.ready() && (kind == object.CRD || kind == object.Job):
+		case it.ready() && it.rule == nil && (kind == object.CRD || kind == object.Job):
 			// These stay ready. Anything else may break while the rest is awaited.
 		default:
 			byItem[it] = &cluster.Look{Resource: it.step.Resource, ID: it.ID, View: cluster.Full, Labelled: true}
@@ -46,10 +39,42 @@ func (p *pass) checkHealth(ctx context.Context) {
 	p.client.Observe(ctx, looks)
 	each(items, func(it *item) { p.judgeHealth(ctx, it, byItem[it]) })
 	for _, it := range p.all() {
-		if it.judged {
+		if it.judged && !it.borrowed() {
 			p.announce(it.report(p.opts.WaitReady))
 		}
 	}
+}
+
+// awaited finds the items whose health keeps another back.
+func (p *pass) awaited() map[*item]bool {
+	awaited, seen := map[*item]bool{}, map[*item]bool{}
+	var follow func(*item)
+	follow = func(it *item) {
+		if !it.open() || seen[it] {
+			return
+		}
+		seen[it] = true
+		for _, edge := range p.needs(it) {
+			if on := p.item(edge.On); edge.On.Barrier != "" {
+				follow(on)
+			} else if edge.Need == plan.Ready {
+				awaited[on] = true
+			}
+		}
+	}
+	for _, it := range p.all() {
+		follow(it)
+	}
+	return awaited
+}
+
+func (p *pass) ruleFor(s *plan.Step) *health.Rule {
+	for _, rule := range p.opts.Policies[s.Addon].Checks {
+		if rule.Matches(s.ID) {
+			return rule
+		}
+	}
+	return nil
 }
 
 func (p *pass) judgeHealth(ctx context.Context, it *item, look *cluster.Look) {
@@ -65,7 +90,7 @@ func (p *pass) judgeHealth(ctx context.Context, it *item, look *cluster.Look) {
 		it.hold, it.judged = newHold(early, "deleted", "someone deleted it after it was applied", "Run the same command again."), false
 		return
 	} else {
-		unready = p.healthOf(ctx, look.Live)
+		unready = p.healthOf(ctx, look.Live, it.rule)
 	}
 	if ctx.Err() != nil {
 		return // Half an explanation would replace a whole one.
@@ -76,19 +101,32 @@ func (p *pass) judgeHealth(ctx context.Context, it *item, look *cluster.Look) {
 }
 
 // healthOf is nil for an object that is ready.
-func (p *pass) healthOf(ctx context.Context, live *cluster.Live) *hold {
-	switch verdict := p.verdict(ctx, live); verdict.State {
+func (p *pass) healthOf(ctx context.Context, live *cluster.Live, rule *health.Rule) *hold {
+	var verdict health.Verdict
+	if rule != nil {
+		verdict = rule.Of(whole(live))
+	} else {
+		verdict = p.verdict(ctx, live)
+	}
+	switch verdict.State {
 	case health.Ready:
 		return nil
 	case health.Failed:
-		return newHold(failed, codeUnhealthy, p.hider.scrub(verdict.Reason), "")
+		return newHold(failed, codeUnhealthy, verdict.Reason, "")
 	default:
-		return newHold(waiting, codeNotReady, p.hider.scrub(verdict.Reason), "")
+		return newHold(waiting, codeNotReady, verdict.Reason, "")
 	}
 }
 
-// verdict reads nodes and pods only for a workload that is not plainly ready.
+// verdict is the built-in judgement, fit to show.
 func (p *pass) verdict(ctx context.Context, live *cluster.Live) health.Verdict {
+	verdict := p.examine(ctx, live)
+	verdict.Reason = p.hider.reason(live, verdict.Reason)
+	return verdict
+}
+
+// examine reads nodes and pods only for a workload that is not plainly ready.
+func (p *pass) examine(ctx context.Context, live *cluster.Live) health.Verdict {
 	verdict := health.Of(whole(live), health.Surroundings{})
 	kind := object.Kind(whole(live).GroupVersionKind().GroupKind().String())
 	if verdict.State == health.Ready || object.PodSpecPath(kind) == nil {
@@ -142,7 +180,7 @@ func (p *pass) awaitOutside(ctx context.Context, it *item, ref object.ID) *hold 
 		case view == cluster.Metadata:
 			return nil
 		}
-		if unready := p.healthOf(ctx, live); unready != nil {
+		if unready := p.healthOf(ctx, live, nil); unready != nil {
 			return needsReady(id, unready)
 		}
 		return nil

@@ -16,29 +16,31 @@ import (
 	"garboard.dev/garboard/internal/plan"
 )
 
-const (
-	// Masking a shorter value, such as "true", would garble messages and give the value away.
-	shortestMasked = 6
-	longestMessage = 400
-)
+const longestMessage = 400
 
 // hider keeps Secret values out of text that a server wrote.
 //
 // About a Secret, the server's free text is never passed on, because a webhook
 // may quote a value in part or re-encoded. In text about anything else, the
 // values of the run's Secrets are masked.
-type hider struct{ replacer func() *strings.Replacer }
+type hider struct {
+	replacer func() *strings.Replacer
+	// masked holds the objects that have a variable from a Secret in them. They count as Secrets.
+	masked map[object.ID]bool
+}
+
+func (h *hider) secret(id object.ID) bool { return id.Is(object.Secret) || h.masked[id] }
 
 func newHider(input *plan.Input) *hider {
-	return &hider{sync.OnceValue(func() *strings.Replacer {
-		var values []string
+	return &hider{masked: map[object.ID]bool{}, replacer: sync.OnceValue(func() *strings.Replacer {
+		values := slices.DeleteFunc(slices.Clone(input.Hidden), func(value string) bool { return len(value) < object.ShortestHidden })
 		for _, m := range input.Manifests {
 			if !m.Source.ID().Is(object.Secret) {
 				continue
 			}
 			for key := range object.Map(m.Content(), "data") {
 				encoded := object.String(m.Content(), "data", key)
-				if plain, _ := base64.StdEncoding.DecodeString(encoded); len(plain) >= shortestMasked {
+				if plain, _ := base64.StdEncoding.DecodeString(encoded); len(plain) >= object.ShortestHidden {
 					values = append(values, encoded, string(plain), strings.Trim(strconv.Quote(string(plain)), `"`))
 				}
 			}
@@ -54,8 +56,20 @@ func newHider(input *plan.Input) *hider {
 
 func (h *hider) scrub(text string) string { return h.replacer().Replace(text) }
 
+// reason cuts a verdict on a masked object short where controllers' own words begin.
+func (h *hider) reason(live *cluster.Live, text string) string {
+	if head, rest, cut := strings.Cut(text, ": "); cut && isMasked(live.Content) && rest != "the cluster has no nodes" {
+		return head + " (the rest is not shown, because it may quote a Secret)"
+	}
+	return h.scrub(text)
+}
+
+func isMasked(content map[string]any) bool {
+	return object.Has(content, "metadata", "annotations", object.AnnotationMasked)
+}
+
 func (h *hider) warning(id object.ID, text string) string {
-	if id.Is(object.Secret) {
+	if h.secret(id) {
 		return "the server sent a warning, which is not shown because it may quote the Secret"
 	}
 	return h.scrub(text)
@@ -66,7 +80,7 @@ var namesObject = regexp.MustCompile(`^(Internal error occurred: )?(failed to cr
 
 // message returns a fault's text, short and fit to show.
 func (h *hider) message(id object.ID, fault cluster.Fault) string {
-	if id.Is(object.Secret) {
+	if h.secret(id) {
 		if text, replaced := secretMessage(fault); replaced {
 			return text
 		}
@@ -82,7 +96,7 @@ func shorten(text string) string {
 	return text
 }
 
-var accessDenied = regexp.MustCompile(`^secrets(?: "[^"]*")? is forbidden: User "[^"]*" cannot \w+ resource "secrets"[\w "-]*`)
+var accessDenied = regexp.MustCompile(`^[\w.-]+(?: "[^"]*")? is forbidden: User "[^"]*" cannot \w+ resource "\w+"[\w ."-]*`)
 
 func secretMessage(fault cluster.Fault) (text string, replaced bool) {
 	const withheld = " (its message is not shown, because it may quote the Secret)"

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/health"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/plan"
 )
@@ -102,6 +103,8 @@ func withHold(o Outcome, h *hold) Outcome {
 type item struct {
 	task
 	step *plan.Step
+	// rule is the user's health check, or nil.
+	rule *health.Rule
 
 	// barred is why the object cannot be written in this pass.
 	barred *hold
@@ -123,12 +126,15 @@ type item struct {
 
 func (it *item) manager() string { return object.Manager(it.Addon) }
 
+// borrowed reports whether an item is an add-on's namespace that was there already. It is neither recorded nor reported.
+func (it *item) borrowed() bool { return it.step.Role == plan.Implied && it.foreign }
+
 func (it *item) ready() bool { return it.hold == nil && it.judged && it.unready == nil }
 
 func (it *item) report(waitReady bool) Outcome {
 	o := it.outcome()
 	switch {
-	case !waitReady || it.hold != nil:
+	case !waitReady || it.hold != nil || it.Omitted:
 	case it.ready():
 		o.State = Ready
 	case !it.judged:

@@ -15,19 +15,21 @@ func whole(live *cluster.Live) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: live.Content}
 }
 
-func jobFinished(id object.ID, live *cluster.Live) bool {
-	return id.Is(object.Job) && health.Finished(whole(live))
+func jobFinished(live *cluster.Live) bool {
+	return health.RunsOnce(whole(live)) && health.Finished(whole(live))
 }
 
 // jobOutdated reports whether a finished Job of ours must run again because its manifest has changed.
 func (p *pass) jobOutdated(it *item) bool {
 	digest := it.live.Annotations[object.AnnotationDigest]
-	return !it.foreign && digest != "" && digest != it.step.Digest && jobFinished(it.ID, it.live)
+	return !it.foreign && digest != "" && digest != it.step.Digest && jobFinished(it.live)
 }
 
-// jobState is what to remember of a Job that will delete itself. It is empty for any other object.
-func jobState(id object.ID, live *cluster.Live) inventory.JobState {
-	if !id.Is(object.Job) || !object.Has(live.Content, "spec", "ttlSecondsAfterFinished") {
+// jobState is what to remember of a Job that will delete itself, or of a hook
+// that anyone may clear away. It is empty for any other object.
+func jobState(live *cluster.Live) inventory.JobState {
+	passing := object.Has(live.Content, "spec", "ttlSecondsAfterFinished") || live.Annotations[object.AnnotationHelmHook] != ""
+	if !passing || !health.RunsOnce(whole(live)) {
 		return ""
 	}
 	job := whole(live).DeepCopy()
@@ -43,8 +45,8 @@ func jobState(id object.ID, live *cluster.Live) inventory.JobState {
 }
 
 // expiring reports whether live is a Job that is deleting itself.
-func expiring(id object.ID, live *cluster.Live) bool {
-	return live.Terminating() && jobState(id, live) != "" && jobFinished(id, live)
+func expiring(live *cluster.Live) bool {
+	return live.Terminating() && jobState(live) != "" && jobFinished(live)
 }
 
 func goneJobReason(state inventory.JobState) string {
@@ -78,7 +80,7 @@ func (p *pass) followJob(ctx context.Context, it *item, now *cluster.Live) inven
 		now = p.client.FinalState(ctx, it.step.Resource, it.live)
 	}
 	if now != nil && now.UID == entry.UID {
-		entry.Job = jobState(it.ID, now)
+		entry.Job = jobState(now)
 		p.store.Put(it.Addon, entry)
 	}
 	return entry.Job

@@ -13,9 +13,9 @@ import (
 
 // viewOf is the least that tells whether an object is unchanged. Secrets are
 // compared in memory, so that no digest of their values is ever stored, and a
-// Job's status decides whether it may be replaced.
+// Job's or Pod's status decides whether it may be replaced.
 func viewOf(id object.ID) cluster.View {
-	return cluster.View(id.Is(object.Secret) || id.Is(object.Job))
+	return cluster.View(id.Is(object.Secret) || id.Is(object.Job) || id.Is(object.Pod))
 }
 
 // observe reads every object that the pass may have to act on.
@@ -122,7 +122,7 @@ func (p *pass) coOwners(it *item) []string {
 func (p *pass) refuseClaim(it *item) *hold {
 	owners := p.coOwners(it)
 	_, recorded := p.store.Get(it.Addon, it.ID)
-	if len(owners) == 0 || sameContent(it.step, it.live) || (recorded && it.live.Managed().Has(it.manager())) {
+	if len(owners) == 0 || it.step.CreateOnly || sameContent(it.step, it.live) || (recorded && it.live.Managed().Has(it.manager())) {
 		return nil
 	}
 	return newHold(failed, codeOwned, fmt.Sprintf("belongs to add-on %s, which defines it differently", owners[0]),
@@ -159,9 +159,11 @@ func (p *pass) intact(it *item) bool {
 func (p *pass) needsWrite(it *item) bool {
 	entry, _ := p.store.Get(it.Addon, it.ID)
 	switch {
+	case p.dormant(it) || p.spent(it):
+		return false
 	case it.live == nil:
 		return entry.Job == "" || entry.Digest != it.step.Digest || p.opts.Reapply
-	case expiring(it.ID, it.live):
+	case expiring(it.live):
 		return !sameContent(it.step, it.live) || p.opts.Reapply
 	case it.live.Terminating() || p.mayHoldReserved(it):
 		return true
@@ -173,4 +175,6 @@ func (p *pass) needsWrite(it *item) bool {
 	}
 }
 
-func (p *pass) adopts(it *item) bool { return it.foreign && p.opts.Policies[it.Addon].Adopt }
+func (p *pass) adopts(it *item) bool {
+	return it.foreign && p.opts.Policies[it.Addon].Adopt && it.step.Role != plan.Implied
+}

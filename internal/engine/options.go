@@ -1,7 +1,13 @@
 package engine
 
 import (
+	"context"
 	"net/netip"
+
+	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/health"
+	"garboard.dev/garboard/internal/inventory"
+	"garboard.dev/garboard/internal/plan"
 )
 
 // Mode is what a run is for.
@@ -33,6 +39,10 @@ type Policy struct {
 	NoPrune    bool
 	Adopt      bool
 	OnConflict OnConflict
+	// Checks replace the built-in health rules. The first that matches an object wins.
+	Checks []*health.Rule
+	// Writer signs the record. Its Owner defaults to the command line.
+	Writer inventory.Writer
 }
 
 // Options shape a run. The zero value applies, prunes and does not wait for readiness.
@@ -50,9 +60,14 @@ type Options struct {
 	ReserveIPs []netip.Addr
 	DNSIP      netip.Addr
 
-	// InventoryNamespace defaults to kube-system, and Owner to "cli".
+	// InventoryNamespace defaults to kube-system.
 	InventoryNamespace string
-	Owner              string
+
+	// Load, if set, gives the input of each pass, once the server has answered.
+	// An add-on that it has loaded must stay as it is.
+	Load func(context.Context, *cluster.Client, *cluster.Kinds) *plan.Input
+	// Isolate lets the other add-ons go ahead when one is faulty. Otherwise nothing is written.
+	Isolate bool
 
 	// Connected is called when the server has answered, and Progress when an
 	// object's Outcome may have changed. Calls never overlap.

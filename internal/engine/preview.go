@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"garboard.dev/garboard/internal/cluster"
@@ -155,59 +154,12 @@ func (p *pass) previewWrite(ctx context.Context, it *item) *hold {
 			}
 		}
 	}
-	it.Change = change
+	it.Change = change.masked(it.ID, it.step)
 	return nil
 }
 
 func noteHandEdits(t *task, live *cluster.Live) {
 	if edits := live.Managed().HandEdits(object.Manager(t.Addon)); len(edits) > 0 {
 		t.note("also has " + edits.String())
-	}
-}
-
-// presentable returns an object without what changes by itself, and without
-// Secret values. A value that differs from the one in earlier is marked.
-func presentable(id object.ID, content, earlier map[string]any) map[string]any {
-	shown := runtime.DeepCopyJSON(content)
-	delete(shown, "status")
-	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"} {
-		unstructured.RemoveNestedField(shown, "metadata", field)
-	}
-	annotations := object.Map(shown, "metadata", "annotations")
-	delete(annotations, object.AnnotationDigest)
-	delete(annotations, "deprecated.daemonset.template.generation")
-	if id.Is(object.Secret) {
-		shown = object.HideValues(shown)
-		markChanged(object.Map(shown, "data"), object.Map(content, "data"), object.Map(earlier, "data"))
-		// Other tools keep whole manifests in annotations.
-		markChanged(annotations, object.Map(content, "metadata", "annotations"), object.Map(earlier, "metadata", "annotations"))
-	}
-	dropEmpty(shown)
-	return shown
-}
-
-func markChanged(shown, now, earlier map[string]any) {
-	for key := range shown {
-		if shown[key] = object.Hidden; object.Has(earlier, key) && object.String(earlier, key) != object.String(now, key) {
-			shown[key] = "(hidden, changed)"
-		}
-	}
-}
-
-// dropEmpty removes nulls and empty metadata, which a merge made here and one made by the server spell differently.
-func dropEmpty(m map[string]any) {
-	for key, value := range m {
-		switch value := value.(type) {
-		case nil:
-			delete(m, key)
-		case map[string]any:
-			if dropEmpty(value); len(value) == 0 && (key == "annotations" || key == "labels" || key == "metadata") {
-				delete(m, key)
-			}
-		case []any:
-			for _, item := range object.Maps(m, key) {
-				dropEmpty(item)
-			}
-		}
 	}
 }

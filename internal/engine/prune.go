@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -26,11 +27,16 @@ func (p *pass) prune(ctx context.Context) {
 			blockers[h.blocker] = true
 		}
 	}
+	// An object may have moved to an add-on that is not loaded.
+	var unknown *hold
+	for _, addon := range p.input.Addons {
+		unknown = cmp.Or(unknown, p.obstacle(addon))
+	}
 
 	open := slices.DeleteFunc(slices.Clone(p.removals), func(rm *removal) bool { return !rm.open() })
 	var due []*removal
 	for _, rm := range open {
-		h := worst[rm.Addon]
+		h := cmp.Or(worst[rm.Addon], unknown)
 		if heir := p.find(rm.ID); heir != nil && heir.hold != nil {
 			h = heir.hold
 		}
@@ -43,6 +49,9 @@ func (p *pass) prune(ctx context.Context) {
 		// old webhook or Service that is in the way must go, or neither would move.
 		case h != nil && (rm.fate != destroy || !blockers[rm.ID]) && !rm.deleted:
 			p.postpone(ctx, rm, h)
+			if h == unknown {
+				rm.Reason = "it is pruned only once every add-on of the run is loaded"
+			}
 		default:
 			due = append(due, rm)
 		}
@@ -77,10 +86,15 @@ func (p *pass) conclude(rm *removal) {
 	case handOver:
 		rm.Action = Kept
 	case forget:
-		rm.Action = Orphaned
+		if rm.Action = Orphaned; rm.tombstone {
+			rm.Action, rm.Omitted = Skipped, true
+		}
 	case gone, destroy, undecided:
 		if rm.Action = Pruned; !rm.asked && !rm.deleted && !p.deletedByCoOwner(rm) {
 			rm.Action, rm.Reason, rm.silent = None, "it was already gone", rm.entry.UID == ""
+			if rm.tombstone {
+				rm.Action, rm.Omitted, rm.Reason, rm.silent = Skipped, true, "it is marked for deletion, and does not exist", false
+			}
 		}
 	}
 	p.store.Drop(rm.Addon, rm.ID)
@@ -162,7 +176,7 @@ func (p *pass) remove(ctx context.Context, rm *removal) *hold {
 	}
 	rm.deleted = true
 	if p.opts.DryRun {
-		rm.Change = &Change{Before: presentable(rm.ID, rm.live.Content, nil)}
+		rm.Change = (&Change{Before: presentable(rm.ID, rm.live.Content, nil)}).masked(rm.ID, nil)
 	} else if live, err := p.client.Get(ctx, resource, rm.ID, cluster.Metadata); err != nil {
 		return p.explain(ctx, &rm.task, err)
 	} else if live != nil && live.UID == rm.live.UID {

@@ -24,31 +24,6 @@ func briefly(ctx context.Context) (context.Context, context.CancelFunc) {
 	}
 }
 
-// checkRecords refuses add-ons whose records cannot be used.
-func (p *pass) checkRecords() object.Problems {
-	var problems object.Problems
-	wanted := map[string]bool{}
-	for _, m := range p.input.Manifests {
-		wanted[m.Addon] = true
-	}
-	for _, addon := range p.input.Addons {
-		var refusal *inventory.Refusal
-		switch {
-		case errors.As(p.store.Check(addon), &refusal):
-			problems = append(problems, object.Problem{Message: refusal.Message, Hint: refusal.Hint})
-		case p.store.Knows(addon) || wanted[addon]:
-		case p.opts.Mode == Apply:
-			problems = append(problems, object.Problem{
-				Message: "add-on " + addon + " holds no objects",
-				Hint:    "Check its path. In a folder, Garboard reads the files that end in .yaml, .yml or .json.",
-			})
-		default:
-			problems = append(problems, p.noSuchAddon(addon))
-		}
-	}
-	return problems
-}
-
 func (p *pass) noSuchAddon(addon string) object.Problem {
 	problem := object.Problem{
 		Message: fmt.Sprintf("no add-on named %s is recorded in namespace %s", addon, p.opts.InventoryNamespace),
@@ -65,6 +40,8 @@ func (p *pass) entryOf(it *item) inventory.Entry {
 	entry, _ := p.store.Get(it.Addon, it.ID)
 	switch {
 	case it.barred != nil:
+	case p.dormant(it):
+		entry = inventory.Entry{Dormant: true, Digest: it.step.Digest}
 	case it.live == nil && p.needsWrite(it):
 		entry = inventory.Entry{}
 	case it.live != nil && it.live.UID != entry.UID:
@@ -74,7 +51,18 @@ func (p *pass) entryOf(it *item) inventory.Entry {
 	}
 	entry.ID, entry.Version, entry.Plural = it.ID, it.step.Resource.Version, it.step.Resource.Plural
 	entry.Kept, entry.CreateOnly = false, it.step.CreateOnly
+	if entry.ReadyIf, entry.FailedIf = "", ""; it.rule != nil {
+		entry.ReadyIf, entry.FailedIf = it.rule.Expressions()
+	}
 	return entry
+}
+
+func (p *pass) put(it *item, entry inventory.Entry) {
+	if it.borrowed() {
+		p.store.Drop(it.Addon, it.ID)
+	} else {
+		p.store.Put(it.Addon, entry)
+	}
 }
 
 // writeAhead records before applying: after a crash, an object that exists but
@@ -88,8 +76,11 @@ func (p *pass) writeAhead(ctx context.Context) {
 			continue
 		}
 		entry := p.entryOf(it)
-		entry.Behind = it.barred != nil || (p.needsWrite(it) && !p.intact(it))
-		p.store.Put(it.Addon, entry)
+		// The repair of drift needs no word beforehand: the entry already names the object and its manifest.
+		repair := !entry.Behind && entry.Digest == it.step.Digest && !it.ID.Is(object.Secret)
+		entry.Behind = it.barred != nil || (p.needsWrite(it) && !repair && !p.intact(it))
+		entry.Upgrade = entry.Behind && p.guarded[it.Addon].upgrading
+		p.put(it, entry)
 	}
 	p.flush(ctx, p.store.Flush)
 	for _, it := range p.all() {
@@ -109,14 +100,14 @@ func (p *pass) recorded(it *item) bool {
 // remember records the object as it is now that the item is done.
 func (p *pass) remember(it *item, written, yielded bool) {
 	entry := p.entryOf(it)
-	entry.Behind = false
+	entry.Behind, entry.Upgrade = false, false
 	if written {
 		entry.Digest, entry.Fields, entry.Yielded = it.step.Digest, it.live.Managed().Fingerprint(it.manager()), yielded
 	}
 	if it.live != nil {
-		entry.Job = jobState(it.ID, it.live)
+		entry.Job = jobState(it.live)
 	}
-	p.store.Put(it.Addon, entry)
+	p.put(it, entry)
 }
 
 // record saves the outcome of the pass, even if the run has just been told to stop.
@@ -136,7 +127,7 @@ func (p *pass) flush(ctx context.Context, save func(context.Context, string) err
 		return
 	}
 	var mu sync.Mutex
-	each(p.input.Addons, func(addon string) {
+	each(p.loaded(), func(addon string) {
 		err := save(ctx, addon)
 		var h *hold
 		var refusal *inventory.Refusal

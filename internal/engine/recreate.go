@@ -26,7 +26,7 @@ func (u *updating) refused(ctx context.Context, refusal error) *hold {
 	switch {
 	case it.foreign && !u.adopts(it):
 		h.Hint = "This cannot change in place, and the object is not Garboard's to replace. Delete it yourself, or pass --adopt."
-	case it.step.Recreate || jobFinished(it.ID, it.live):
+	case it.step.Recreate || jobFinished(it.live):
 		u.recreated = true
 		return u.recreate(ctx, it)
 	case it.ID.Is(object.Job):

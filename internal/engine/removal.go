@@ -11,6 +11,7 @@ import (
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/plan"
 )
 
 // removal is a recorded object that its add-on's source no longer holds.
@@ -25,6 +26,8 @@ type removal struct {
 	asked, deleted bool
 	// silent marks an entry that never stood for an object, or lives on under another identity.
 	silent bool
+	// tombstone says that the source asks for the deletion.
+	tombstone bool
 }
 
 type fate int
@@ -53,17 +56,33 @@ func (p *pass) findRemovals() {
 	for _, s := range p.plan.Steps {
 		accounted[owned{s.Addon, s.ID}] = true
 	}
-	p.removals = slices.DeleteFunc(p.removals, func(rm *removal) bool { return rm.open() && accounted[owned{rm.Addon, rm.ID}] })
+	p.removals = slices.DeleteFunc(p.removals, func(rm *removal) bool {
+		return !p.inRun(rm.Addon) || (rm.open() && accounted[owned{rm.Addon, rm.ID}])
+	})
 	for _, rm := range p.removals {
 		accounted[owned{rm.Addon, rm.ID}] = true
 	}
-	for _, addon := range p.input.Addons {
+	add := func(addon string, entry inventory.Entry, tombstone *plan.Step) {
+		if accounted[owned{addon, entry.ID}] {
+			return
+		}
+		accounted[owned{addon, entry.ID}] = true
+		rm := &removal{task: newTask(addon), entry: entry, tombstone: tombstone != nil}
+		if rm.ID, rm.Version = entry.ID, entry.Version; rm.tombstone {
+			rm.Pos = tombstone.Source.Pos
+		}
+		p.removals = append(p.removals, rm)
+	}
+	for _, s := range p.plan.Tombstones {
+		entry, recorded := p.store.Get(s.Addon, s.ID)
+		if !recorded {
+			entry = inventory.Entry{ID: s.ID, Version: s.Resource.Version, Plural: s.Resource.Plural, Foreign: true}
+		}
+		add(s.Addon, entry, s)
+	}
+	for _, addon := range p.loaded() {
 		for _, entry := range p.store.Entries(addon) {
-			if !accounted[owned{addon, entry.ID}] {
-				rm := &removal{task: newTask(addon), entry: entry}
-				rm.ID, rm.Version = entry.ID, entry.Version
-				p.removals = append(p.removals, rm)
-			}
+			add(addon, entry, nil)
 		}
 	}
 	p.leaving = map[object.ID][]*removal{}
@@ -140,6 +159,13 @@ func (p *pass) judge(rm *removal) (fate, string) {
 	if live == nil {
 		return gone, ""
 	}
+	if rm.entry.Dormant {
+		rm.silent = true
+		return forget, ""
+	}
+	if rm.tombstone && (rm.entry.Foreign || !proves(rm.Addon, rm.entry, live)) {
+		return p.judgeForeignTombstone(rm)
+	}
 	if !proves(rm.Addon, rm.entry, live) {
 		return forget, "it is not the object that Garboard applied"
 	}
@@ -147,7 +173,7 @@ func (p *pass) judge(rm *removal) (fate, string) {
 	others := slices.DeleteFunc(live.Managed().Addons(), func(addon string) bool {
 		return addon == rm.Addon || (p.leaves(addon, rm.ID) && !p.opts.Policies[addon].NoPrune)
 	})
-	switch annotation := live.Annotations[object.AnnotationPrune]; {
+	switch {
 	case wanted != nil && wanted.Addon == rm.Addon:
 		rm.silent = true
 		return forget, ""
@@ -161,11 +187,35 @@ func (p *pass) judge(rm *removal) (fate, string) {
 		return forget, "it was there before Garboard"
 	case !slices.ContainsFunc(live.Managed().Addons(), func(addon string) bool { return p.leaves(addon, rm.ID) }):
 		return forget, "another manager has taken all of its fields"
+	}
+	return p.spare(rm)
+}
+
+// judgeForeignTombstone deletes what was not ours only if the add-on adopts.
+func (p *pass) judgeForeignTombstone(rm *removal) (fate, string) {
+	others := slices.DeleteFunc(rm.live.Managed().Addons(), func(addon string) bool { return addon == rm.Addon })
+	if len(others) > 0 {
+		return forget, "it is marked for deletion, but belongs to add-on " + strings.Join(others, ", ")
+	}
+	if !p.opts.Policies[rm.Addon].Adopt {
+		return forget, "it is marked for deletion, but is not Garboard's (--adopt deletes it)"
+	}
+	if fate, why := p.spare(rm); fate == keep {
+		return forget, why
+	}
+	return destroy, ""
+}
+
+// spare applies the rules that keep an object of ours.
+func (p *pass) spare(rm *removal) (fate, string) {
+	switch annotation := rm.live.Annotations[object.AnnotationPrune]; {
 	case p.opts.Policies[rm.Addon].NoPrune:
 		return keep, "pruning is off"
 	case annotation != "" && annotation != "true":
 		return keep, `it is annotated garboard.dev/prune: "` + annotation + `"`
-	case annotation == "" && holdsData(rm.ID):
+	case annotation == "" && rm.live.Annotations[object.AnnotationHelmPolicy] == "keep":
+		return keep, "it is annotated " + object.AnnotationHelmPolicy + ": keep"
+	case annotation == "" && holdsData(rm.ID) && !rm.tombstone:
 		return keep, `this kind is deleted only if annotated garboard.dev/prune: "true"`
 	}
 	return destroy, ""

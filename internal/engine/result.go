@@ -61,6 +61,8 @@ type Outcome struct {
 	Cause  Cause
 	// Notes tell of other managers' fields.
 	Notes []string
+	// Omitted marks an object that is left out on purpose, and so says nothing about readiness.
+	Omitted bool
 	// Drifted is set by Status when the object is no longer as it was applied.
 	Drifted bool
 	// Change is set by Diff.
@@ -79,6 +81,8 @@ type Change struct {
 type Result struct {
 	Addons  []string
 	Objects []Outcome
+	// Held has an Outcome without an ID for each add-on that could not be loaded, or not yet.
+	Held []Outcome
 	// Blocked is set while the whole run waits, and Errors when it stopped before any write.
 	Blocked  Cause
 	Errors   object.Problems
@@ -90,16 +94,27 @@ type Result struct {
 // State returns the worst state in the result.
 func (r *Result) State() State {
 	has := func(state State) bool {
-		return slices.ContainsFunc(r.Objects, func(o Outcome) bool { return o.State == state })
+		is := func(o Outcome) bool { return o.State == state && !o.Omitted }
+		return slices.ContainsFunc(r.Objects, is) || slices.ContainsFunc(r.Held, is)
 	}
 	switch {
 	case len(r.Errors) > 0 || has(Failed):
 		return Failed
 	case !r.Done || has(Waiting):
 		return Waiting
-	case has(Applied) || len(r.Objects) == 0:
+	case has(Applied) || !has(Ready):
 		return Applied
 	default:
 		return Ready
+	}
+}
+
+// Of returns the part of the result that is about one add-on.
+func (r *Result) Of(addon string) *Result {
+	own := func(all []Outcome) []Outcome {
+		return slices.DeleteFunc(slices.Clone(all), func(o Outcome) bool { return o.Addon != addon })
+	}
+	return &Result{
+		Addons: []string{addon}, Objects: own(r.Objects), Held: own(r.Held), Blocked: r.Blocked, Errors: r.Errors, Done: r.Blocked.Code == "",
 	}
 }

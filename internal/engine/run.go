@@ -32,8 +32,9 @@ type Run struct {
 	removals []*removal
 	// removed holds the objects that the run has deleted, or in a dry run would have.
 	removed map[types.UID]bool
-	// guarded says that the checks before the first write have passed.
-	guarded bool
+	// guarded holds the add-ons that have passed the checks before their first write, and refused those that have not.
+	guarded map[string]course
+	refused map[string]plan.Obstacle
 	pace    pace
 	last    *Result
 
@@ -47,6 +48,8 @@ type pass struct {
 	kinds *cluster.Kinds
 	plan  *plan.Plan
 	cache cache
+	// barriers stand for groups of items. They are judged anew in each pass.
+	barriers map[*plan.Step]*item
 	// absent holds the objects that this run has found missing, and so is creating.
 	absent map[object.ID]bool
 	// wanted finds an item by its object's UID, and leaving the removals of an object.
@@ -59,16 +62,13 @@ type pass struct {
 // New starts a run. Other modes than Apply read only the input's names.
 func New(client *cluster.Client, input *plan.Input, opts Options) *Run {
 	opts.InventoryNamespace = cmp.Or(opts.InventoryNamespace, inventory.DefaultNamespace)
-	opts.Owner = cmp.Or(opts.Owner, "cli")
 	r := &Run{
 		client: client, writer: client, input: input, opts: opts, hider: newHider(input),
 		items: map[*plan.Manifest]*item{}, removed: map[types.UID]bool{},
+		guarded: map[string]course{}, refused: map[string]plan.Obstacle{},
 	}
 	if opts.DryRun {
 		r.writer = newPreview(client)
-	}
-	for _, m := range input.Manifests {
-		r.items[m] = &item{task: newTask(m.Addon)}
 	}
 	return r
 }
@@ -90,8 +90,8 @@ func (r *Run) pass(ctx context.Context) *Result {
 	if r.opts.Mode == Status {
 		return p.status(ctx)
 	}
-	if errs := p.begin(ctx); len(errs) > 0 {
-		return &Result{Addons: r.input.Addons, Errors: errs, Warnings: r.warnings, Done: true}
+	if result := p.begin(ctx); result != nil {
+		return result
 	}
 	p.writeAhead(ctx)
 	p.schedule(ctx)
@@ -101,38 +101,31 @@ func (r *Run) pass(ctx context.Context) *Result {
 	return p.result()
 }
 
-// begin reads all that the pass needs, and refuses a run that must not write.
-func (p *pass) begin(ctx context.Context) object.Problems {
-	if errs := p.order(p.kinds.Find); len(errs) > 0 {
-		return errs
-	}
-	if !p.guarded {
-		if errs := p.checkRecords(); len(errs) > 0 {
-			return errs
-		}
-	}
-	p.findRemovals()
-	p.observe(ctx)
-	if !p.guarded {
-		if errs := p.checkMassPrune(); len(errs) > 0 {
-			return errs
-		}
-		p.guarded = true
-	}
-	return nil
-}
-
-func (p *pass) order(served plan.Served) object.Problems {
-	var findings object.Findings
-	p.plan, findings = p.input.Order(served)
+func (p *pass) order(served plan.Served) {
+	p.plan, _ = p.input.Order(served) // Its errors are in Faults, and the loader has told its warnings.
 	for _, s := range p.plan.Steps {
-		it := p.item(s)
-		it.step, it.ID, it.Version, it.Pos = s, s.ID, s.Resource.Version, s.Source.Pos
+		it := p.items[s.Manifest]
+		if it == nil {
+			it = &item{task: newTask(s.Addon)}
+			p.items[s.Manifest] = it
+		}
+		it.step, it.ID, it.Version, it.Pos, it.rule = s, s.ID, s.Resource.Version, s.Source.Pos, p.ruleFor(s)
+		if s.Public != nil {
+			p.hider.masked[s.ID] = true
+		}
 	}
-	return findings.Errors
+	p.barriers = map[*plan.Step]*item{}
+	for _, s := range p.plan.Barriers {
+		p.barriers[s] = &item{task: newTask(s.Addon), step: s}
+	}
 }
 
-func (p *pass) item(s *plan.Step) *item { return p.items[s.Manifest] }
+func (p *pass) item(s *plan.Step) *item {
+	if s.Barrier != "" {
+		return p.barriers[s]
+	}
+	return p.items[s.Manifest]
+}
 
 // find returns the first item that applies an object, or nil.
 func (p *pass) find(id object.ID) *item {
@@ -151,7 +144,15 @@ func (p *pass) all() []*item {
 	return items
 }
 
-func (p *pass) inRun(addon string) bool { return slices.Contains(p.input.Addons, addon) }
+// inRun reports whether the run knows all that an add-on wants.
+func (p *pass) inRun(addon string) bool {
+	return slices.Contains(p.input.Addons, addon) && p.input.Loaded(addon)
+}
+
+// loaded lists the add-ons that are inRun.
+func (p *pass) loaded() []string {
+	return slices.DeleteFunc(slices.Clone(p.input.Addons), func(addon string) bool { return !p.input.Loaded(addon) })
+}
 
 func (r *Run) warn(pos object.Position, message, hint string) {
 	r.mu.Lock()
@@ -180,6 +181,7 @@ func (p *pass) stopped(h *hold) *Result {
 			result.Objects[i] = withHold(o, h)
 		}
 	}
+	result.Held = slices.DeleteFunc(result.Held, func(o Outcome) bool { return o.State == Waiting })
 	if result.Done = h.standing == failed; result.Done {
 		result.Errors = object.Problems{{Message: h.Message, Hint: h.Hint}}
 		result.Objects = slices.DeleteFunc(result.Objects, func(o Outcome) bool { return o.Cause == h.Cause })
@@ -194,7 +196,9 @@ func (p *pass) result() *Result {
 	result := &Result{Addons: p.input.Addons, Warnings: slices.Clone(p.warnings)}
 	var next tally
 	for _, it := range p.all() {
-		result.Objects = append(result.Objects, it.report(p.opts.WaitReady))
+		if !it.borrowed() {
+			result.Objects = append(result.Objects, it.report(p.opts.WaitReady))
+		}
 		next.add(&it.task)
 		next.addHealth(it, p.opts.WaitReady)
 	}
@@ -203,8 +207,16 @@ func (p *pass) result() *Result {
 			result.Objects = append(result.Objects, rm.outcome())
 		}
 	}
+	for _, s := range p.input.Skipped {
+		result.Objects = append(result.Objects, Outcome{
+			Addon: s.Addon, ID: s.ID, Version: s.Version, Pos: s.Pos, Action: Skipped, State: Applied, Reason: s.Reason, Omitted: true,
+		})
+	}
 	for _, addon := range p.input.Addons {
-		if h := p.unsaved[addon]; h != nil && h.standing == early {
+		if h := p.obstacle(addon); h != nil {
+			next.add(&task{hold: h})
+			result.Held = append(result.Held, withHold(Outcome{Addon: addon, Action: None}, h))
+		} else if h := p.unsaved[addon]; h != nil && h.standing == early {
 			next.early, result.Blocked = true, h.Cause
 		} else if h != nil {
 			p.reportUnsaved(result, addon, h)

@@ -20,11 +20,15 @@ func (p *pass) schedule(ctx context.Context) {
 	unvisited := map[*item]int{}
 	dependants := map[*item][]*item{}
 	var queue []*item
-	for _, it := range p.all() {
+	all := p.all()
+	for _, s := range p.plan.Barriers {
+		all = append(all, p.item(s))
+	}
+	for _, it := range all {
 		if !it.open() {
 			continue
 		}
-		for _, edge := range it.step.Needs {
+		for _, edge := range p.needs(it) {
 			if on := p.item(edge.On); on.open() {
 				unvisited[it]++
 				dependants[on] = append(dependants[on], it)
@@ -46,7 +50,9 @@ func (p *pass) schedule(ctx context.Context) {
 			}(queue[0])
 		}
 		it := <-visited
-		p.announce(it.outcome())
+		if it.step.Barrier == "" && !it.borrowed() {
+			p.announce(it.outcome())
+		}
 		for _, next := range dependants[it] {
 			if unvisited[next]--; unvisited[next] == 0 {
 				queue = append(queue, next)
@@ -57,6 +63,9 @@ func (p *pass) schedule(ctx context.Context) {
 
 // visit brings one object as far as it can come now.
 func (p *pass) visit(ctx context.Context, it *item) *hold {
+	if it.step.Barrier != "" {
+		return p.visitBarrier(ctx, it)
+	}
 	// What is in a dying Namespace, or of a dying kind, goes with it, unchanged or not.
 	for _, id := range []object.ID{object.Namespace.ID("", it.ID.Namespace), it.step.Resource.CRD()} {
 		if container := p.find(id); container != nil && container.live.Terminating() && container.hold != nil {
@@ -86,13 +95,36 @@ func (p *pass) visit(ctx context.Context, it *item) *hold {
 	return p.write(ctx, it)
 }
 
+// visitBarrier is nil once a group has come as far as its dependants need.
+func (p *pass) visitBarrier(ctx context.Context, it *item) *hold {
+	h := p.obstacle(it.Addon)
+	switch {
+	case h == nil:
+		return p.unmet(ctx, it)
+	case h.standing == failed:
+		it.Action = Skipped
+		return newHold(failed, "dependency-failed", fmt.Sprintf("needs add-on %s, which failed", it.Addon), "")
+	default:
+		return h
+	}
+}
+
+// needs lists the edges that hold in this run.
+func (p *pass) needs(it *item) []plan.Edge {
+	onUpgrade := func(edge plan.Edge) bool { return edge.OnUpgrade }
+	if p.guarded[it.Addon].upgrading || !slices.ContainsFunc(it.step.Needs, onUpgrade) {
+		return it.step.Needs
+	}
+	return slices.DeleteFunc(slices.Clone(it.step.Needs), onUpgrade)
+}
+
 // unmet returns the worst reason why an item's prerequisites keep it back.
 func (p *pass) unmet(ctx context.Context, it *item) *hold {
 	if p.opts.DryRun {
 		return nil
 	}
 	var holds []*hold
-	for _, edge := range it.step.Needs {
+	for _, edge := range p.needs(it) {
 		holds = append(holds, p.lacking(it, edge))
 	}
 	for _, id := range it.step.Awaits {
@@ -131,6 +163,8 @@ func (p *pass) lacking(it *item, edge plan.Edge) *hold {
 		return nil
 	case !on.judged:
 		return newHold(early, codeNotReady, fmt.Sprintf("needs %s to be ready", on.ID), "")
+	case on.unready.Code == codeOutcomeUnknown && it.step.Barrier != "" && !on.step.Hook.Is():
+		return nil // A Job that came and went unseen must not hold a whole group up for ever.
 	default:
 		return needsReady(on.ID, on.unready)
 	}

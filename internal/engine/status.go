@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/health"
 	"garboard.dev/garboard/internal/inventory"
@@ -35,8 +36,11 @@ func (p *pass) status(ctx context.Context) *Result {
 			refusals = append(refusals, p.store.Check(addon))
 		}
 		for _, entry := range entries {
+			if entry.Dormant {
+				continue
+			}
 			r := &reading{entry: entry, outcome: Outcome{Addon: addon, ID: entry.ID, Version: entry.Version, Action: None}}
-			if r.look = p.lookFor(entry, cluster.View(!health.Inert(entry.Type()))); r.look != nil {
+			if r.look = p.lookFor(entry, cluster.View(!health.Inert(entry.Type()) || entry.ReadyIf != "")); r.look != nil {
 				looks = append(looks, r.look)
 			}
 			readings = append(readings, r)
@@ -92,8 +96,8 @@ func (p *pass) inspect(ctx context.Context, t *task, entry inventory.Entry, look
 	case live == nil:
 		t.Drifted, t.Reason = true, "it has been deleted"
 		return newHold(waiting, "deleted", "it does not exist", "Run garboard apply.")
-	case expiring(t.ID, live):
-		return goneJobHealth(jobState(t.ID, live))
+	case expiring(live):
+		return goneJobHealth(jobState(live))
 	}
 	if t.Reason = p.drift(ctx, t, entry, live); t.Reason != "" {
 		t.Drifted = true
@@ -106,7 +110,14 @@ func (p *pass) inspect(ctx context.Context, t *task, entry inventory.Entry, look
 	if look.View == cluster.Metadata {
 		return nil
 	}
-	return p.healthOf(ctx, live)
+	var rule *health.Rule
+	if entry.ReadyIf != "" {
+		var err error
+		if rule, err = health.Compile(v1alpha1.HealthCheck{Kind: entry.Kind, Ready: entry.ReadyIf, Failed: entry.FailedIf}); err != nil {
+			return newHold(failed, codeUnhealthy, "its recorded health check cannot be read: "+err.Error(), "Run garboard apply.")
+		}
+	}
+	return p.healthOf(ctx, live, rule)
 }
 
 // drift says how an object differs from what was applied, if it does.

@@ -152,7 +152,7 @@ func (u *updating) apply(ctx context.Context, w cluster.Write) (cluster.Written,
 	if err == nil || cluster.Classify(err).Class != cluster.FieldConflict {
 		return written, err
 	}
-	var held fields.Holdings
+	var held, injected fields.Holdings
 	for _, conflict := range cluster.Classify(err).Conflicts() {
 		path, found := u.it.live.Managed().Find(conflict.Field)
 		if !found && conflict.Manager != "before-first-apply" {
@@ -162,7 +162,9 @@ func (u *updating) apply(ctx context.Context, w cluster.Write) (cluster.Written,
 			path = object.Fields(strings.Split(strings.TrimPrefix(conflict.Field, "."), ".")...)
 		}
 		// Add-ons that share an object settle that among themselves.
-		if _, ours := object.AddonOf(conflict.Manager); !ours {
+		if _, ours := object.AddonOf(conflict.Manager); !ours && u.injects(path) {
+			injected = injected.Add(conflict.Manager, path)
+		} else if !ours {
 			held = held.Add(conflict.Manager, path)
 		}
 	}
@@ -183,7 +185,15 @@ func (u *updating) apply(ctx context.Context, w cluster.Write) (cluster.Written,
 	if written, err = u.writer.Apply(ctx, w); err == nil && len(held) > 0 {
 		u.it.note(note)
 	}
+	if err == nil && len(injected) > 0 {
+		u.it.note("takes " + injected.String())
+	}
 	return written, err
+}
+
+// injects reports whether a field is the injected API endpoint, which lands whatever the conflict policy.
+func (u *updating) injects(path object.Path) bool {
+	return u.it.step.InjectsEndpoint && strings.Contains(path.String(), ".env[name=KUBERNETES_SERVICE_")
 }
 
 // clearObstacles handles a merge that is invalid although the manifest is not:
@@ -199,7 +209,7 @@ func (u *updating) clearObstacles(ctx context.Context, w cluster.Write, refusal 
 	}
 	rivals := slices.DeleteFunc(o.Rivals, func(h fields.Holding) bool {
 		_, ours := object.AddonOf(h.Manager)
-		return ours
+		return ours || !slices.ContainsFunc(h.Paths, func(path object.Path) bool { return !u.injects(path) })
 	})
 	if policy := u.opts.Policies[it.Addon].OnConflict; len(rivals) > 0 && (policy == Fail || policy == Yield) {
 		return cluster.Written{}, conflictError{rivals}

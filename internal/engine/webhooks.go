@@ -67,7 +67,7 @@ func (p *pass) explainBackend(ctx context.Context, id object.ID) string {
 				if strings.Contains(verdict.Reason, " pods") && verdict.Reason[0] <= '9' {
 					verb = " has "
 				}
-				return fmt.Sprintf("Its %s%s%s.", kind.ID(live.Namespace, live.Name), verb, p.hider.scrub(verdict.Reason))
+				return fmt.Sprintf("Its %s%s%s.", kind.ID(live.Namespace, live.Name), verb, verdict.Reason)
 			}
 			return ""
 		}

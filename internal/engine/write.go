@@ -28,12 +28,17 @@ func (p *pass) leave(it *item) {
 	entry, _ := p.store.Get(it.Addon, it.ID)
 	it.Action = Unchanged
 	switch {
+	case p.dormant(it):
+		it.Action, it.Omitted, it.Reason = Skipped, true, "it is a Helm hook for the first install only"
+		if it.step.Hook.Upgrade {
+			it.Reason = "it is a Helm hook for upgrades only"
+		}
 	case it.live == nil:
 		it.Reason = goneJobReason(entry.Job)
 		if entry.Job == inventory.JobStarted {
 			it.Action = Skipped
 		}
-	case it.step.CreateOnly && !p.intact(it):
+	case it.step.CreateOnly && it.step.Role == plan.Stated && !p.intact(it):
 		it.Reason = "it exists and is create-only"
 	case p.opts.DryRun:
 		noteHandEdits(&it.task, it.live)
@@ -54,7 +59,7 @@ func (p *pass) write(ctx context.Context, it *item) *hold {
 	}
 	if plan.IsHook(it.ID.Type()) && !p.opts.DryRun && it.live == nil && p.interceptsRecords(it) {
 		// What has been applied is recorded while that is still possible. A failure shows at the end of the pass.
-		each(p.input.Addons, func(addon string) { _ = p.store.Flush(ctx, addon) })
+		each(p.loaded(), func(addon string) { _ = p.store.Flush(ctx, addon) })
 	}
 	if p.opts.DryRun {
 		return p.previewWrite(ctx, it)

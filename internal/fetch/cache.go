@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -18,7 +19,12 @@ import (
 // cache is a folder of trees, each named after the hash of its content, and of
 // records that lead from a source to its tree. Both appear by a rename and are
 // checked on every use, so it needs neither locks nor fsync.
-type cache struct{ dir string }
+type cache struct {
+	dir string
+	// scope parts the records of tenants. A pinned source asks no server, so
+	// one tenant could otherwise read what another's login has fetched.
+	scope string
+}
 
 // key is a source at one version.
 type key struct{ address, digest string }
@@ -29,8 +35,9 @@ type record struct {
 	Tree string `json:"tree"`
 	// Start is what to render if the source names no path.
 	Start string `json:"start,omitempty"`
-	// Submodules are the paths whose content is not there.
+	// Submodules and Escapes, which are links that lead out, are not in the tree.
 	Submodules []string `json:"submodules,omitempty"`
+	Escapes    []string `json:"escapes,omitempty"`
 }
 
 // entry is a tree that has just been found whole.
@@ -48,7 +55,7 @@ func openCache(dir string) (cache, error) {
 		dir = filepath.Join(base, "garboard")
 	}
 	dir, err := filepath.Abs(filepath.Join(dir, "sources", "v1"))
-	return cache{dir}, err
+	return cache{dir: dir}, err
 }
 
 // scratch makes a folder to work in, and removes those that killed processes left.
@@ -70,7 +77,7 @@ func (c cache) scratch() (string, error) {
 }
 
 func (c cache) recordFile(k key) string {
-	return filepath.Join(c.dir, "records", fmt.Sprintf("%x", sha256.Sum256([]byte(k.address+"\n"+k.digest))))
+	return filepath.Join(c.dir, "records", fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", c.scope, k.address, k.digest))))
 }
 
 // lookup returns the entry for k, if there is one and it is whole.
@@ -110,12 +117,17 @@ func (a *attempt) cached(ctx context.Context, k key, fill func(*tree) error) (en
 	if err != nil {
 		return entry{}, err
 	}
+	return e, a.remember(k, e)
+}
+
+// remember makes k lead to e.
+func (a *attempt) remember(k key, e entry) error {
 	data, _ := json.Marshal(e.record) // It holds only strings.
-	draft := filepath.Join(a.scratch, "record")
-	if err := os.WriteFile(draft, data, 0o600); err != nil {
-		return entry{}, err
+	draft, err := a.save(bytes.NewReader(data))
+	if err != nil {
+		return err
 	}
-	return e, os.Rename(draft, a.cache.recordFile(k))
+	return os.Rename(draft.file, a.cache.recordFile(k))
 }
 
 // place moves a tree into the cache. It goes beside a damaged copy, not in its
@@ -144,7 +156,7 @@ func (c cache) place(k key, dir string, r record) (entry, error) {
 // hashTree covers every name, link and byte, so that it notices an added file too.
 func hashTree(dir string, r record) (string, error) {
 	sum := sha256.New()
-	fmt.Fprintf(sum, "%q %q\n", r.Start, r.Submodules)
+	fmt.Fprintf(sum, "%q %q %q\n", r.Start, r.Submodules, r.Escapes)
 	buffer := make([]byte, 64<<10)
 	err := filepath.WalkDir(dir, func(name string, d fs.DirEntry, err error) error {
 		var content string

@@ -13,6 +13,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"garboard.dev/garboard/api/v1alpha1"
 )
 
 // download is a whole response, on disk. Nothing is unpacked before its checksum is known.
@@ -95,14 +97,14 @@ func asDigest(checksum string) string {
 }
 
 // url fetches a manifest or an archive.
-func (a *attempt) url(ctx context.Context, address, checksum string) (Fetched, error) {
-	u, err := parseHTTPS(address)
+func (a *attempt) url(ctx context.Context, s v1alpha1.Source) (Fetched, error) {
+	u, err := parseHTTPS(s.URL)
 	if err != nil {
 		return Fetched{}, err
 	}
-	a.web.logins[hostOf(u)] = webLogin(u)
+	a.web.logins[hostOf(u)] = a.access.webLogin(u)
 	name := fileName(u)
-	e, err := a.file(ctx, u, asDigest(checksum), func(t *tree, d download) error {
+	e, err := a.file(ctx, u, asDigest(s.SHA256), func(t *tree, d download) error {
 		if bytes.HasPrefix(d.head, []byte("PK\x03\x04")) {
 			return &Error{Message: "this is a zip archive", Hint: "Give the address of a .tar.gz archive."}
 		}
@@ -111,12 +113,13 @@ func (a *attempt) url(ctx context.Context, address, checksum string) (Fetched, e
 	if err != nil {
 		return Fetched{}, err
 	}
-	root := label(address)
+	root := label(s.URL)
 	if e.Start == name {
 		// Label and name then read as the address, if that ends in the name.
 		root = strings.TrimSuffix(root, "/"+name)
 	}
-	return e.fetched(root, "")
+	s.SHA256 = strings.TrimPrefix(e.digest, "sha256:")
+	return e.fetched(s, root, "")
 }
 
 // file returns the tree that fill makes of what is at u. The key holds the

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"regexp"
 	"strings"
 
@@ -32,7 +33,8 @@ func (e *Error) Error() string { return object.Problem{Message: e.Message, Hint:
 func (e *Error) Unwrap() error { return e.cause }
 
 const (
-	networkHint = "Check the address, the network and HTTPS_PROXY, and try again."
+	networkHint = "Check the address, the network and any proxy, and try again."
+	sizeHint    = "Use a source that holds only the manifests, or keep a local copy and give its path."
 	reportHint  = "Check the address, or tell whoever publishes it."
 )
 
@@ -45,7 +47,7 @@ func explain(ctx context.Context, err error) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {
 		return known
 	}
-	if _, ok := errors.AsType[*fs.PathError](err); ok {
+	if onDisk(err) {
 		return &Error{Message: err.Error(), Hint: "Check that the cache has room and can be written, or set GARBOARD_CACHE to another folder."}
 	}
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
@@ -54,11 +56,20 @@ func explain(ctx context.Context, err error) *Error {
 	return &Error{Message: scrub(err.Error()), Hint: reportHint}
 }
 
+func onDisk(err error) bool {
+	_, path := errors.AsType[*fs.PathError](err)
+	_, link := errors.AsType[*os.LinkError](err)
+	return path || link
+}
+
 // unreachable explains a request that got no answer.
-func unreachable(err error) *Error {
+func (n network) unreachable(err error) *Error {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known
+	}
 	message := scrub(err.Error())
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return &Error{Message: message, Hint: "If the server has a private certificate authority, set SSL_CERT_FILE to a bundle that holds it."}
+		return &Error{Message: message, Hint: "If the server has a private certificate authority, " + n.authorityAdvice + "."}
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return &Error{Message: "the server does not speak HTTPS", Hint: "Check the port. Plain HTTP is not supported."}
@@ -87,8 +98,11 @@ func badStatus(code int, l login) *Error {
 }
 
 func tooLarge(what string, limit int64) *Error {
-	return &Error{Message: fmt.Sprintf("%s is larger than the limit of %d MiB", what, limit>>20),
-		Hint: "Use a source that holds only the manifests, or keep a local copy and give its path."}
+	return &Error{Message: fmt.Sprintf("%s is larger than the limit of %d MiB", what, limit>>20), Hint: sizeHint}
+}
+
+func tooMany(what string, limit int) *Error {
+	return &Error{Message: fmt.Sprintf("it has more than the limit of %d %s", limit, what), Hint: sizeHint}
 }
 
 var (

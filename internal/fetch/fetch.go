@@ -20,6 +20,9 @@ type Fetcher struct {
 	// CacheDir holds the cache. The default is GARBOARD_CACHE, or else garboard
 	// in the user's cache folder.
 	CacheDir string
+	// Tenant, if set, is the untrusted party to fetch for. Otherwise the
+	// process's user is, with the logins in their environment and home folder.
+	Tenant *Tenant
 
 	limits limits
 }
@@ -37,6 +40,10 @@ type Fetched struct {
 	// Digest identifies the content: a commit hash, or "sha256:" and the
 	// checksum of the download or of the OCI manifest.
 	Digest string
+	// Pinned is the source, fixed to what was fetched: to fetch it gives the same
+	// files or an error. A chart's version reads VERSION@sha256:HEX. Unlike Label,
+	// it keeps the address as it was given.
+	Pinned v1alpha1.Source
 }
 
 // limits bound one source. A zero field takes its default.
@@ -77,6 +84,7 @@ func (f *Fetcher) Fetch(ctx context.Context, s v1alpha1.Source) (Fetched, error)
 
 // attempt is one try at one source.
 type attempt struct {
+	access access
 	cache  cache
 	web    *web
 	limits limits
@@ -92,36 +100,52 @@ func (f *Fetcher) try(ctx context.Context, s v1alpha1.Source) (Fetched, error) {
 	if err != nil {
 		return Fetched{}, err
 	}
-	a := &attempt{cache: c, limits: f.limits.orDefault()}
-	a.web = newWeb(a.limits.download)
+	a := &attempt{access: user{}, cache: c, limits: f.limits.orDefault()}
+	if f.Tenant != nil {
+		a.access, a.cache.scope = f.Tenant.accessTo(addressOf(s)), f.Tenant.scope()
+	}
+	n, err := a.access.network()
+	if err != nil {
+		return Fetched{}, err
+	}
+	a.web = newWeb(n, a.limits.download)
 	defer func() {
 		a.web.base.CloseIdleConnections()
 		_ = os.RemoveAll(a.scratch) // A later run sweeps up what is left.
 	}()
 	switch {
 	case s.URL != "":
-		return a.url(ctx, s.URL, s.SHA256)
+		return a.url(ctx, s)
 	case s.Git != nil:
-		return a.git(ctx, *s.Git)
+		return a.git(ctx, s)
 	case s.OCI != nil:
-		return a.oci(ctx, *s.OCI)
+		return a.oci(ctx, s)
 	case s.Helm != nil:
-		return a.helm(ctx, *s.Helm)
+		return a.helm(ctx, s)
 	}
 	return Fetched{}, &Error{Message: "it is not remote", Hint: "Give it one of url, git, oci and helm."}
 }
 
-// subject names a source in an error.
-func subject(s v1alpha1.Source) string {
+// addressOf returns the address of the server that a source names.
+func addressOf(s v1alpha1.Source) string {
 	switch {
 	case s.URL != "":
-		return label(s.URL)
+		return s.URL
 	case s.Git != nil:
-		return label(s.Git.URL)
+		return s.Git.URL
 	case s.OCI != nil:
-		return label(s.OCI.URL)
+		return s.OCI.URL
 	case s.Helm != nil:
-		return "chart " + s.Helm.Chart + " from " + label(s.Helm.Repo)
+		return s.Helm.Repo
 	}
-	return "the source"
+	return ""
+}
+
+// subject names a source in an error.
+func subject(s v1alpha1.Source) string {
+	name := cmp.Or(label(addressOf(s)), "the source")
+	if s.Helm != nil {
+		return "chart " + s.Helm.Chart + " from " + name
+	}
+	return name
 }

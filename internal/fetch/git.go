@@ -30,40 +30,47 @@ type gitRemote interface {
 	close()
 }
 
-func (a *attempt) git(ctx context.Context, s v1alpha1.GitSource) (Fetched, error) {
-	root := label(s.URL)
-	if s.Ref != "" {
-		root += "@" + s.Ref
-	}
-	if plumbing.IsHash(s.Ref) {
-		if e, ok := a.cache.lookup(key{s.URL, strings.ToLower(s.Ref)}); ok {
-			return e.fetched(root, s.Path)
-		}
-	}
-	remote, err := a.gitRemote(s.URL)
+func (a *attempt) git(ctx context.Context, s v1alpha1.Source) (Fetched, error) {
+	git := *s.Git
+	e, err := a.commit(ctx, git.URL, cmp.Or(git.Ref, "HEAD"))
 	if err != nil {
 		return Fetched{}, err
+	}
+	root := label(git.URL)
+	if git.Ref != "" {
+		root += "@" + git.Ref
+	}
+	git.Ref, s.Git = e.digest, &git
+	return e.fetched(s, root, git.Path)
+}
+
+// commit returns the files of the commit that ref names.
+func (a *attempt) commit(ctx context.Context, address, ref string) (entry, error) {
+	if plumbing.IsHash(ref) {
+		if e, ok := a.cache.lookup(key{address, strings.ToLower(ref)}); ok {
+			return e, nil
+		}
+	}
+	remote, err := a.gitRemote(address)
+	if err != nil {
+		return entry{}, err
 	}
 	defer remote.close()
 	refs, err := advertisement(ctx, remote)
 	if err != nil {
-		return Fetched{}, err
+		return entry{}, err
 	}
-	commit, want, err := resolveRef(refs, cmp.Or(s.Ref, "HEAD"))
+	commit, want, err := resolveRef(refs, ref)
 	if err != nil {
-		return Fetched{}, err
+		return entry{}, err
 	}
-	e, err := a.cached(ctx, key{s.URL, commit.String()}, func(t *tree) error {
+	return a.cached(ctx, key{address, commit.String()}, func(t *tree) error {
 		request, err := packRequest(refs, want)
 		if err != nil {
 			return err
 		}
 		return a.checkout(ctx, remote, request, commit, t)
 	})
-	if err != nil {
-		return Fetched{}, err
-	}
-	return e.fetched(root, s.Path)
 }
 
 func (a *attempt) gitRemote(address string) (gitRemote, error) {
@@ -74,7 +81,7 @@ func (a *attempt) gitRemote(address string) (gitRemote, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.web.logins[hostOf(u)] = gitLogin(u)
+	a.web.logins[hostOf(u)] = a.access.gitLogin(u)
 	return &httpsRemote{a, u}, nil
 }
 

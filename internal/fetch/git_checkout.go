@@ -1,7 +1,6 @@
 package fetch
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -15,8 +14,6 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	gitobject "github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
-	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
-	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 )
 
@@ -26,8 +23,11 @@ func (a *attempt) checkout(ctx context.Context, remote gitRemote, request *packp
 	if err != nil {
 		return err
 	}
-	d, err := remote.pack(ctx, encoded)
+	answer, err := remote.pack(ctx, encoded)
 	if err != nil {
+		return err
+	}
+	if err := answer.readPack(request, func(r io.Reader) error { return measurePack(t.bounded(r, new(int64)), a.limits) }); err != nil {
 		return err
 	}
 	dir, err := a.temp()
@@ -36,7 +36,7 @@ func (a *attempt) checkout(ctx context.Context, remote gitRemote, request *packp
 	}
 	store := filesystem.NewStorageWithOptions(osfs.New(dir), gitcache.NewObjectLRU(32*gitcache.MiByte), filesystem.Options{KeepDescriptors: true})
 	defer store.Close()
-	if err := d.read(func(r io.Reader) error { return storePack(store, request, t.bounded(r, new(int64))) }); err != nil {
+	if err := answer.readPack(request, func(r io.Reader) error { return packfile.UpdateObjectStorage(store, r) }); err != nil {
 		return err
 	}
 	commit, err := gitobject.GetCommit(store, hash)
@@ -46,18 +46,6 @@ func (a *attempt) checkout(ctx context.Context, remote gitRemote, request *packp
 		return err
 	}
 	return addGitTree(t, store, ".", commit.TreeHash)
-}
-
-func storePack(store *filesystem.Storage, request *packp.UploadPackRequest, r io.Reader) error {
-	response := packp.NewUploadPackResponse(request)
-	if err := response.Decode(io.NopCloser(bufio.NewReader(r))); err != nil {
-		return gitProtocolError(err)
-	}
-	var pack io.Reader = response
-	if request.Capabilities.Supports(capability.Sideband64k) || request.Capabilities.Supports(capability.Sideband) {
-		pack = sideband.NewDemuxer(sideband.Sideband64k, response)
-	}
-	return damaged(packfile.UpdateObjectStorage(store, pack))
 }
 
 // addGitTree does not use go-git's walker, which skips objects that are missing.
@@ -104,6 +92,12 @@ func addGitBlob(t *tree, store *filesystem.Storage, name string, e gitobject.Tre
 	}
 	target, err := io.ReadAll(io.LimitReader(content, maxLink+1))
 	if err != nil {
+		return err
+	}
+	// Such a link in some corner must not make the whole repository useless.
+	if escapes(name, string(target)) {
+		t.Escapes = append(t.Escapes, name)
+		_, err = t.claim(name, false)
 		return err
 	}
 	return t.addLink(name, string(target))

@@ -8,14 +8,12 @@ import (
 	"io"
 	"net"
 	"net/url"
-	"os"
 	"regexp"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/agent"
 )
 
 // sshRemote runs git-upload-pack on a server.
@@ -46,7 +44,6 @@ func newSSHRemote(a *attempt, address string) (gitRemote, error) {
 	if s.repo == "" || s.repo[0] == '-' {
 		return nil, &Error{Message: "this is not the address of a git repository", Hint: "Write https://HOST/REPO, ssh://USER@HOST/REPO or USER@HOST:REPO."}
 	}
-	s.user = cmp.Or(s.user, os.Getenv("USER"), "git")
 	return s, nil
 }
 
@@ -128,18 +125,23 @@ func (b *firstBytes) Write(p []byte) (int, error) {
 
 // connect returns a client that lasts until ctx ends.
 func (s *sshRemote) connect(ctx context.Context) (*ssh.Client, error) {
-	known, err := knownHosts()
+	l, err := s.attempt.access.sshLogin(ctx, s.attempt.save)
 	if err != nil {
-		return nil, &Error{Message: "reading known_hosts: " + err.Error(), Hint: "Correct or remove that line."}
+		return nil, err
 	}
-	conn, err := dial(ctx, "tcp", s.host)
+	// Its errors can quote a line, which may be a key that was given in the wrong place.
+	known, err := knownhosts.NewDB(l.knownHosts...)
 	if err != nil {
-		return nil, unreachable(err)
+		return nil, &Error{Message: l.hostsName + " cannot be read", Hint: "Give it lines as `ssh-keyscan HOST` prints them."}
+	}
+	conn, err := s.attempt.web.dial(ctx, "tcp", s.host)
+	if err != nil {
+		return nil, s.attempt.web.unreachable(err)
 	}
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	c, channels, requests, err := ssh.NewClientConn(conn, s.host, &ssh.ClientConfig{
-		User:              s.user,
-		Auth:              []ssh.AuthMethod{ssh.PublicKeys(sshKeys(ctx)...)},
+		User:              cmp.Or(s.user, l.user, "git"),
+		Auth:              []ssh.AuthMethod{ssh.PublicKeys(l.keys...)},
 		HostKeyCallback:   known.HostKeyCallback(),
 		HostKeyAlgorithms: known.HostKeyAlgorithms(s.host),
 	})
@@ -147,38 +149,11 @@ func (s *sshRemote) connect(ctx context.Context) (*ssh.Client, error) {
 	case err == nil:
 		return ssh.NewClient(c, channels, requests), nil
 	case knownhosts.IsHostUnknown(err):
-		return nil, &Error{Message: "the server's key is not in ~/.ssh/known_hosts", Hint: "Connect once with ssh, and check the key before you accept it."}
+		return nil, &Error{Message: "the server's key is not in " + l.hostsName, Hint: "Check the key that `ssh-keyscan HOST` prints, and add it."}
 	case knownhosts.IsHostKeyChanged(err):
-		return nil, &Error{Message: "the server's key differs from the one in known_hosts", Hint: "Find out why before you replace it."}
+		return nil, &Error{Message: "the server's key differs from the one in " + l.hostsName, Hint: "Find out why before you replace it."}
 	case strings.Contains(err.Error(), "unable to authenticate"):
-		return nil, &Error{Message: "access was refused: the server accepts none of the SSH keys",
-			Hint: "Check the user in the address, and add the key with `ssh-add`. Without an agent, only ~/.ssh/id_ed25519, id_ecdsa and id_rsa are tried, and only if they have no passphrase."}
+		return nil, &Error{Message: "access was refused: the server accepts none of the SSH keys", Hint: "Check the user in the address, and " + l.advice}
 	}
-	return nil, unreachable(err)
-}
-
-func knownHosts() (*knownhosts.HostKeyDB, error) {
-	var files []string
-	for _, file := range []string{inHome(".ssh", "known_hosts"), "/etc/ssh/ssh_known_hosts"} {
-		if _, err := os.Stat(file); err == nil {
-			files = append(files, file)
-		}
-	}
-	return knownhosts.NewDB(files...)
-}
-
-// sshKeys returns the agent's keys, which work until ctx ends, and the default ones.
-func sshKeys(ctx context.Context) (keys []ssh.Signer) {
-	if socket := os.Getenv("SSH_AUTH_SOCK"); socket != "" {
-		if conn, err := dial(ctx, "unix", socket); err == nil {
-			context.AfterFunc(ctx, func() { _ = conn.Close() })
-			keys, _ = agent.NewClient(conn).Signers() // Without the agent, the files may do.
-		}
-	}
-	for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa"} {
-		if key, err := ssh.ParsePrivateKey([]byte(readOptional(inHome(".ssh", name)))); err == nil {
-			keys = append(keys, key)
-		}
-	}
-	return keys
+	return nil, s.attempt.web.unreachable(err)
 }

@@ -22,58 +22,73 @@ import (
 // Helm's repo and getter packages take no context, keep a cache of their own
 // and link a WebAssembly runtime. This uses only its rules for paths and versions.
 
-const maxIndex = 256 << 20
+// maxIndex is low because a parsed index takes many times its size in memory.
+const maxIndex = 64 << 20
 
-func (a *attempt) helm(ctx context.Context, s v1alpha1.HelmSource) (Fetched, error) {
-	var e entry
-	var err error
-	if strings.HasPrefix(s.Repo, "oci://") {
-		e, err = a.ociChart(ctx, strings.TrimRight(s.Repo, "/")+"/"+s.Chart, s.Version)
-	} else {
-		e, err = a.classicChart(ctx, s)
+// pin is the version of a chart that is wanted, or was found. Either part may be empty.
+type pin struct{ version, digest string }
+
+// parsePin takes a version or a range, which @sha256:HEX may follow.
+func parsePin(text string) pin {
+	version, sum, ok := strings.Cut(text, "sha256:")
+	if !ok {
+		return pin{version: text}
 	}
+	return pin{strings.TrimSuffix(version, "@"), "sha256:" + strings.ToLower(sum)}
+}
+
+func (a *attempt) helm(ctx context.Context, s v1alpha1.Source) (Fetched, error) {
+	helm := *s.Helm
+	get := a.classicChart
+	if strings.HasPrefix(helm.Repo, "oci://") {
+		get = a.ociChart
+	}
+	e, version, err := get(ctx, helm.Repo, helm.Chart, parsePin(helm.Version))
 	if err != nil {
 		return Fetched{}, err
 	}
 	if _, err := os.Stat(filepath.Join(e.root, e.Start, "Chart.yaml")); err != nil {
 		return Fetched{}, &Error{Message: "this is not a Helm chart", Hint: "Use an oci source for other artifacts."}
 	}
+	helm.Version, s.Helm = version+"@"+e.digest, &helm
 	// The chart's folder has its name, so its files read as REPO/CHART/FILE.
-	return e.fetched(strings.TrimRight(label(s.Repo), "/"), "")
+	return e.fetched(s, strings.TrimRight(label(helm.Repo), "/"), "")
 }
 
-// ociChart takes a version, a range, or a digest with or without a version before it.
-func (a *attempt) ociChart(ctx context.Context, address, version string) (entry, error) {
-	repo, err := a.repository(ctx, address, helmRegistryConfig(), dockerConfig())
+// ociChart returns a chart and its version. If chart is empty, address names it.
+func (a *attempt) ociChart(ctx context.Context, address, chart string, want pin) (entry, string, error) {
+	repo, err := a.repository(ctx, strings.TrimSuffix(strings.TrimRight(address, "/")+"/"+chart, "/"), true)
 	if err != nil {
-		return entry{}, err
+		return entry{}, "", err
 	}
-	_, inexact := semver.StrictNewVersion(version)
-	switch _, sum, pinned := strings.Cut(version, "sha256:"); {
-	case repo.Reference.Reference != "" && version == "":
-		return a.artifact(ctx, repo)
-	case pinned:
-		version = asDigest(sum)
-	case inexact != nil:
-		var versions []string
-		err := repo.Tags(ctx, "", func(tags []string) error {
-			for _, tag := range tags {
-				versions = append(versions, strings.ReplaceAll(tag, "_", "+"))
-			}
-			return nil
-		})
-		if err != nil {
-			return entry{}, repo.explain(err)
+	// A tag cannot hold a +, so Helm writes _.
+	tag := strings.ReplaceAll(want.version, "+", "_")
+	if _, inexact := semver.StrictNewVersion(want.version); inexact != nil && want.digest == "" && (tag != "" || repo.Reference.Reference == "") {
+		if tag, err = repo.chooseTag(ctx, want.version); err != nil {
+			return entry{}, "", err
 		}
-		i, err := chooseVersion(versions, version)
-		if err != nil {
-			return entry{}, err
-		}
-		version = versions[i]
 	}
-	// A tag cannot hold a +.
-	repo.Reference.Reference = strings.ReplaceAll(version, "+", "_")
-	return a.artifact(ctx, repo)
+	repo.Reference.Reference = cmp.Or(want.digest, tag, repo.Reference.Reference)
+	e, err := a.artifact(ctx, repo)
+	return e, strings.ReplaceAll(tag, "_", "+"), err
+}
+
+func (r repository) chooseTag(ctx context.Context, want string) (string, error) {
+	var versions []string
+	err := r.Tags(ctx, "", func(tags []string) error {
+		for _, tag := range tags {
+			versions = append(versions, strings.ReplaceAll(tag, "_", "+"))
+		}
+		return nil
+	})
+	if err != nil {
+		return "", r.explain(err)
+	}
+	i, err := chooseVersion(versions, want)
+	if err != nil {
+		return "", err
+	}
+	return strings.ReplaceAll(versions[i], "+", "_"), nil
 }
 
 // chooseVersion returns the index of want, or else of the newest version in that range.
@@ -110,25 +125,41 @@ type release struct {
 	URLs    []string `yaml:"urls"`
 }
 
-func (a *attempt) classicChart(ctx context.Context, s v1alpha1.HelmSource) (entry, error) {
-	repo, err := parseHTTPS(s.Repo)
-	if err != nil {
-		return entry{}, err
+// classicChart returns a chart and its version.
+func (a *attempt) classicChart(ctx context.Context, address, chart string, want pin) (entry, string, error) {
+	// With a record under the chart's name, a pinned chart needs no index.
+	name := fmt.Sprintf("chart %q in %s", chart, address)
+	if e, ok := a.cache.lookup(key{name, want.digest}); ok {
+		return e, want.version, nil
 	}
-	settings := helmRepository(repo)
-	if a.web.base.TLSClientConfig, err = settings.tls(); err != nil {
-		return entry{}, err
+	repo, err := parseHTTPS(address)
+	if err != nil {
+		return entry{}, "", err
+	}
+	settings := a.access.helmRepository(repo)
+	if err := settings.secure(a.web.base.TLSClientConfig); err != nil {
+		return entry{}, "", err
 	}
 	a.web.logins[hostOf(repo)] = settings.login
-	index := repo.JoinPath("index.yaml")
-	chosen, err := a.release(ctx, index, s)
+	chosen, err := a.release(ctx, repo, chart, want.version)
 	if err != nil {
-		return entry{}, err
+		return entry{}, "", err
 	}
-	if strings.HasPrefix(chosen.URLs[0], "oci://") {
-		return a.ociChart(ctx, chosen.URLs[0], "")
+	var e entry
+	if link := chosen.URLs[0]; strings.HasPrefix(link, "oci://") {
+		e, _, err = a.ociChart(ctx, link, "", pin{digest: want.digest})
+	} else {
+		e, err = a.packagedChart(ctx, repo, settings, link, cmp.Or(want.digest, asDigest(chosen.Digest)))
 	}
-	chart, err := index.Parse(chosen.URLs[0])
+	if err != nil {
+		return entry{}, "", err
+	}
+	return e, chosen.Version, a.remember(key{name, e.digest}, e)
+}
+
+// packagedChart downloads what a link in the index leads to.
+func (a *attempt) packagedChart(ctx context.Context, repo *url.URL, settings helmSettings, link, digest string) (entry, error) {
+	chart, err := repo.JoinPath("index.yaml").Parse(link)
 	if err != nil {
 		return entry{}, &Error{Message: "the chart's address in index.yaml is not valid", Hint: reportHint}
 	}
@@ -138,26 +169,26 @@ func (a *attempt) classicChart(ctx context.Context, s v1alpha1.HelmSource) (entr
 	case settings.PassCredentialsAll:
 		a.web.logins[host] = settings.login
 	default:
-		a.web.logins[host] = webLogin(chart)
+		a.web.logins[host] = a.access.webLogin(chart)
 	}
-	return a.file(ctx, chart, asDigest(chosen.Digest), func(t *tree, d download) error { return d.read(t.unpackChart) })
+	return a.file(ctx, chart, digest, func(t *tree, d download) error { return d.read(t.unpackChart) })
 }
 
-// release finds the source's chart in the index. It has an address.
-func (a *attempt) release(ctx context.Context, index *url.URL, s v1alpha1.HelmSource) (release, error) {
-	d, err := a.get(ctx, index, "", http.Header{"Accept-Encoding": {"gzip"}})
+// release finds a chart in the index. It has an address.
+func (a *attempt) release(ctx context.Context, repo *url.URL, chart, version string) (release, error) {
+	d, err := a.get(ctx, repo.JoinPath("index.yaml"), "", http.Header{"Accept-Encoding": {"gzip"}})
 	if err != nil {
 		return release{}, err
 	}
 	var releases []release
-	if err := d.read(func(r io.Reader) (err error) { releases, err = readIndex(r, s.Chart); return err }); err != nil {
+	if err := d.read(func(r io.Reader) (err error) { releases, err = readIndex(r, chart); return err }); err != nil {
 		return release{}, err
 	}
 	versions := make([]string, len(releases))
 	for i, r := range releases {
 		versions[i] = r.Version
 	}
-	i, err := chooseVersion(versions, s.Version)
+	i, err := chooseVersion(versions, version)
 	if err != nil {
 		return release{}, err
 	}

@@ -3,7 +3,6 @@ package fetch
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"net/url"
 	"os"
 	"strings"
@@ -26,7 +25,7 @@ type helmSettings struct {
 }
 
 // helmRepository returns what `helm repo add` has stored for repo. Without a login there, .netrc's serves.
-func helmRepository(repo *url.URL) (found helmSettings) {
+func (me user) helmRepository(repo *url.URL) (found helmSettings) {
 	file := cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), helmpath.ConfigPath("repositories.yaml"))
 	var config struct {
 		Repositories []helmSettings `yaml:"repositories"`
@@ -42,30 +41,27 @@ func helmRepository(repo *url.URL) (found helmSettings) {
 		}
 	}
 	if found.login = (login{user: found.Username, password: found.Password, from: file}); found.Username == "" {
-		found.login = webLogin(repo)
+		found.login = me.webLogin(repo)
 	}
 	found.login.advice = advice
 	return found
 }
 
-// tls adds the repository's authority to the system's, because its charts may be on a public host.
-func (s helmSettings) tls() (*tls.Config, error) {
+// secure adds the repository's authority to the others, because its charts may be on a public host.
+func (s helmSettings) secure(config *tls.Config) error {
 	const hint = "Correct the repository's entry in Helm's repositories.yaml."
-	config := &tls.Config{}
 	if s.CAFile != "" {
-		if config.RootCAs, _ = x509.SystemCertPool(); config.RootCAs == nil {
-			config.RootCAs = x509.NewCertPool()
-		}
-		if !config.RootCAs.AppendCertsFromPEM([]byte(readOptional(s.CAFile))) {
-			return nil, &Error{Message: s.CAFile + " is missing or holds no certificate", Hint: hint}
+		var ok bool
+		if config.RootCAs, ok = withAuthorities(config.RootCAs, readOptional(s.CAFile)); !ok {
+			return &Error{Message: s.CAFile + " is missing or holds no certificate", Hint: hint}
 		}
 	}
 	if s.CertFile != "" {
 		pair, err := tls.LoadX509KeyPair(s.CertFile, s.KeyFile)
 		if err != nil {
-			return nil, &Error{Message: "loading the client certificate: " + err.Error(), Hint: hint}
+			return &Error{Message: "loading the client certificate: " + err.Error(), Hint: hint}
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
-	return config, nil
+	return nil
 }

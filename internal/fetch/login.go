@@ -14,7 +14,7 @@ import (
 
 // login is what is known about access to one host.
 type login struct {
-	user, password string
+	user, password, token string
 	// from is where it was found. It is empty if there is no login.
 	from string
 	// advice says where a login would go.
@@ -59,7 +59,7 @@ func readOptional(file string) string {
 }
 
 // webLogin looks in .netrc. A user name in the address chooses among its entries.
-func webLogin(u *url.URL) login {
+func (user) webLogin(u *url.URL) login {
 	file := cmp.Or(os.Getenv("NETRC"), inHome(".netrc"))
 	for _, m := range parseNetrc(readOptional(file)) {
 		named := strings.EqualFold(m.host, u.Hostname()) || strings.EqualFold(m.host, u.Host)
@@ -104,8 +104,8 @@ func parseNetrc(text string) []machine {
 }
 
 // gitLogin looks in .netrc and then in the credential store, as git does.
-func gitLogin(u *url.URL) login {
-	l := webLogin(u)
+func (me user) gitLogin(u *url.URL) login {
+	l := me.webLogin(u)
 	stores, note := gitHelpers()
 	l.helper = note
 	for _, file := range append(stores, inHome(".git-credentials"), inConfig("git", "credentials")) {

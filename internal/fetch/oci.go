@@ -22,8 +22,9 @@ const (
 	maxOCIManifest   = 4 << 20
 )
 
-func (a *attempt) oci(ctx context.Context, s v1alpha1.OCISource) (Fetched, error) {
-	repo, err := a.repository(ctx, s.URL, dockerConfig(), helmRegistryConfig())
+func (a *attempt) oci(ctx context.Context, s v1alpha1.Source) (Fetched, error) {
+	oci := *s.OCI
+	repo, err := a.repository(ctx, oci.URL, false)
 	if err != nil {
 		return Fetched{}, err
 	}
@@ -31,7 +32,10 @@ func (a *attempt) oci(ctx context.Context, s v1alpha1.OCISource) (Fetched, error
 	if err != nil {
 		return Fetched{}, err
 	}
-	return e.fetched(label(s.URL), s.Path)
+	root := label(oci.URL)
+	tagged, _, _ := strings.Cut(oci.URL, "@")
+	oci.URL, s.OCI = tagged+"@"+e.digest, &oci
+	return e.fetched(s, root, oci.Path)
 }
 
 // artifact returns the content at the repository's reference.

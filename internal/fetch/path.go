@@ -3,14 +3,18 @@ package fetch
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"garboard.dev/garboard/api/v1alpha1"
 )
 
 // fetched finds a source's path in the entry.
-func (e entry) fetched(label, name string) (Fetched, error) {
+func (e entry) fetched(pinned v1alpha1.Source, label, name string) (Fetched, error) {
 	name = path.Clean(strings.TrimLeft(cmp.Or(name, e.Start), "/"))
 	if !filepath.IsLocal(name) {
 		return Fetched{}, &Error{Message: fmt.Sprintf("the path %q leads out of the source", name), Hint: "Give a path from the source's root, without `..`."}
@@ -19,7 +23,7 @@ func (e entry) fetched(label, name string) (Fetched, error) {
 	if err != nil {
 		return Fetched{}, err
 	}
-	if err := e.needsSubmodule(name); err != nil {
+	if err := e.overlapsGap(name); err != nil {
 		return Fetched{}, err
 	}
 	// No link in a tree leaves it, so the result is within root.
@@ -27,19 +31,49 @@ func (e entry) fetched(label, name string) (Fetched, error) {
 	if err != nil {
 		return Fetched{}, missingPath(root, name)
 	}
-	if err := e.needsSubmodule(path.Join(".", filepath.ToSlash(target[len(root):]))); err != nil {
-		return Fetched{}, err
+	if len(e.Submodules)+len(e.Escapes) > 0 {
+		if err := e.whole(root, target, map[string]bool{}); err != nil {
+			return Fetched{}, err
+		}
 	}
-	return Fetched{Root: root, Path: target, Label: label, Digest: e.digest}, nil
+	return Fetched{Root: root, Path: target, Label: label, Digest: e.digest, Pinned: pinned}, nil
 }
 
-func (e entry) needsSubmodule(name string) error {
-	within := func(inner, outer string) bool { return outer == "." || strings.HasPrefix(inner+"/", outer+"/") }
-	for _, submodule := range e.Submodules {
-		if within(name, submodule) || within(submodule, name) {
-			return &Error{Message: fmt.Sprintf("the path %q needs the submodule %q, and submodules are not supported", name, submodule),
-				Hint: "Give a path that holds no submodule, and make the submodule's repository a source of its own."}
+// whole checks that nothing is missing below target, or below where its links lead.
+func (e entry) whole(root, target string, seen map[string]bool) error {
+	relative := func(name string) string { return path.Join(".", filepath.ToSlash(name[len(root):])) }
+	if err := e.overlapsGap(relative(target)); err != nil {
+		return err
+	}
+	return filepath.WalkDir(target, func(name string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case seen[name] && d.IsDir():
+			return fs.SkipDir
+		case d.IsDir():
+			seen[name] = true
+		case d.Type() == fs.ModeSymlink:
+			next, err := filepath.EvalSymlinks(name)
+			if err != nil {
+				return refused(relative(name), "is a link into a submodule, or to nothing in the source")
+			}
+			return e.whole(root, next, seen)
 		}
+		return nil
+	})
+}
+
+// overlapsGap refuses a path that holds, or is within, what was left out of the tree.
+func (e entry) overlapsGap(name string) error {
+	within := func(inner, outer string) bool { return outer == "." || strings.HasPrefix(inner+"/", outer+"/") }
+	overlaps := func(gap string) bool { return within(name, gap) || within(gap, name) }
+	if i := slices.IndexFunc(e.Submodules, overlaps); i >= 0 {
+		return &Error{Message: fmt.Sprintf("the path %q needs the submodule %q, and submodules are not supported", name, e.Submodules[i]),
+			Hint: "Give a path that holds no submodule, and make the submodule's repository a source of its own."}
+	}
+	if i := slices.IndexFunc(e.Escapes, overlaps); i >= 0 {
+		return refused(e.Escapes[i], "is a link that leads out of the source")
 	}
 	return nil
 }
@@ -60,7 +94,7 @@ func missingPath(root, name string) *Error {
 	}
 	where := "Its root"
 	if dir != "." {
-		where = "The folder " + dir
+		where = "The folder " + printable(dir)
 	}
 	return &Error{Message: fmt.Sprintf("the source has no path %q", name), Hint: where + " holds " + listing(names) + "."}
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/helmpath"
@@ -35,20 +36,24 @@ func helmRegistryConfig() string {
 	return cmp.Or(os.Getenv("HELM_REGISTRY_CONFIG"), helmpath.ConfigPath("registry", "config.json"))
 }
 
-// repository takes its login from the first of configs that has one.
-func (a *attempt) repository(ctx context.Context, address string, configs ...string) (repository, error) {
+func (a *attempt) repository(ctx context.Context, address string, chart bool) (repository, error) {
 	name, ok := strings.CutPrefix(address, "oci://")
 	repo, err := remote.NewRepository(name)
 	if !ok || err != nil {
 		return repository{}, &Error{Message: "this is not a valid OCI address", Hint: "Write oci://HOST/NAME:TAG or oci://HOST/NAME@sha256:DIGEST, with NAME in lower case."}
 	}
 	host := repo.Reference.Registry
-	credential, l := registryLogin(ctx, host, configs)
+	credential, l := a.access.registryLogin(ctx, host, chart)
 	repo.Client = &auth.Client{Client: a.web.client(), Cache: auth.NewCache(), Credential: auth.StaticCredential(host, credential)}
 	return repository{repo, l}, nil
 }
 
-func registryLogin(ctx context.Context, host string, configs []string) (auth.Credential, login) {
+// registryLogin prefers Helm's file for a chart, and Docker's for anything else.
+func (user) registryLogin(ctx context.Context, host string, chart bool) (auth.Credential, login) {
+	configs := []string{dockerConfig(), helmRegistryConfig()}
+	if chart {
+		slices.Reverse(configs)
+	}
 	l := login{advice: "Log in with `docker login " + host + "` or `helm registry login " + host + "`."}
 	server := credentials.ServerAddressFromRegistry(host)
 	for _, file := range configs {

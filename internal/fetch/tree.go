@@ -12,16 +12,22 @@ import (
 	"strings"
 )
 
-const maxDepth = 100
+const (
+	maxDepth = 100
+	maxPath  = 1024
+	maxName  = 255
+	maxLink  = 4096
+)
 
 // tree writes untrusted files into a folder, within limits. Modes, owners and
 // times are dropped: nothing in a source is ever run.
 type tree struct {
 	record
-	ctx     context.Context
-	root    *os.Root
-	limits  limits
-	written int64
+	ctx    context.Context
+	root   *os.Root
+	limits limits
+	// written counts the files' bytes, and inflated those of all archives.
+	written, inflated int64
 	// isDir holds every name so far.
 	isDir map[string]bool
 	// links are made last, so that nothing is written through one.
@@ -41,7 +47,7 @@ func buildTree(ctx context.Context, dir string, l limits, fill func(*tree) error
 	if err := fill(t); err != nil {
 		return record{}, err
 	}
-	if t.written == 0 && len(t.Submodules) == 0 {
+	if t.written == 0 && len(t.Submodules)+len(t.Escapes) == 0 {
 		return record{}, &Error{Message: "it is empty", Hint: reportHint}
 	}
 	return t.record, t.makeLinks()
@@ -62,6 +68,8 @@ func (t *tree) claim(name string, dir bool) (string, error) {
 		return "", refused(name, "leads out of the source")
 	case strings.Count(clean, "/") >= maxDepth:
 		return "", refused(name, fmt.Sprintf("is more than %d folders deep", maxDepth))
+	case len(clean) > maxPath || len(path.Base(clean)) > maxName || strings.Contains(clean, "\x00"):
+		return "", refused(name, "has a name that is too long or not valid")
 	case taken && wasDir && dir:
 		return clean, nil
 	case taken:
@@ -71,7 +79,7 @@ func (t *tree) claim(name string, dir bool) (string, error) {
 		return "", err
 	}
 	if t.isDir[clean] = dir; len(t.isDir)-1 > t.limits.files {
-		return "", &Error{Message: fmt.Sprintf("it has more than the limit of %d files and folders", t.limits.files), Hint: tooLarge("", 0).Hint}
+		return "", tooMany("files and folders", t.limits.files)
 	}
 	if dir {
 		return clean, clash(name, t.root.Mkdir(clean, 0o700))
@@ -119,14 +127,18 @@ func (t *tree) addLink(name, target string) error {
 	if err != nil {
 		return err
 	}
-	if len(target) > maxLink || path.IsAbs(target) || !filepath.IsLocal(path.Join(path.Dir(name), target)) {
+	if escapes(name, target) {
 		return refused(name, "is a link that leads out of the source")
 	}
 	t.links = append(t.links, link{name, target})
 	return nil
 }
 
-const maxLink = 4096
+// escapes reports whether a link, taken alone, fails to stay in the tree.
+func escapes(name, target string) bool {
+	return target == "" || len(target) > maxLink || strings.Contains(target, "\x00") ||
+		path.IsAbs(target) || !filepath.IsLocal(path.Join(path.Dir(name), target))
+}
 
 func (t *tree) makeLinks() error {
 	for _, l := range t.links {

@@ -7,7 +7,6 @@ import (
 	"compress/gzip"
 	"errors"
 	"io"
-	"io/fs"
 	"path"
 	"strings"
 )
@@ -75,8 +74,7 @@ func (t *tree) unpackChart(r io.Reader) error {
 // damaged blames the archive for an error that is not the disk's or our own.
 func damaged(err error) error {
 	_, ours := errors.AsType[*Error](err)
-	_, disk := errors.AsType[*fs.PathError](err)
-	if err == nil || ours || disk {
+	if err == nil || ours || onDisk(err) {
 		return err
 	}
 	return &Error{Message: "the archive is damaged: " + err.Error(), Hint: reportHint}
@@ -84,7 +82,7 @@ func damaged(err error) error {
 
 func (t *tree) untar(r io.Reader) error {
 	// Headers and padding take no room on disk, but inflating them takes time.
-	r = t.bounded(r, new(int64))
+	r = t.bounded(r, &t.inflated)
 	archive := tar.NewReader(r)
 	for {
 		header, err := archive.Next()
@@ -118,13 +116,21 @@ func (t *tree) addEntry(header *tar.Header, content io.Reader) error {
 	case tar.TypeSymlink:
 		return t.addLink(header.Name, header.Linkname)
 	case tar.TypeLink:
-		original, err := t.root.Open(header.Linkname)
-		if err != nil {
-			return refused(header.Name, "is a hard link to a file that is not in the source")
-		}
-		defer original.Close()
-		return t.addFile(header.Name, original)
+		return t.addCopy(header.Name, header.Linkname)
 	default:
 		return refused(header.Name, "is not a file, a folder or a link")
 	}
+}
+
+// addCopy stands in for a hard link, whose size would escape the limit.
+func (t *tree) addCopy(name, original string) error {
+	if info, err := t.root.Stat(original); err != nil || !info.Mode().IsRegular() {
+		return refused(name, "is a hard link to something other than a file in the source")
+	}
+	file, err := t.root.Open(original)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return t.addFile(name, file)
 }

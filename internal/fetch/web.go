@@ -2,24 +2,20 @@ package fetch
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 )
 
-const (
-	dialTimeout  = 30 * time.Second
-	stallTimeout = time.Minute
-	maxRedirects = 10
-)
+const maxRedirects = 10
 
 // web is the HTTPS client of one attempt. Its rules are in the transport, so
 // that they hold for redirects and for a registry's token service too.
 type web struct {
+	network
 	base *http.Transport
 	// logins are by host and port. No other host gets them.
 	logins map[string]login
@@ -27,10 +23,11 @@ type web struct {
 	received, limit int64
 }
 
-func newWeb(limit int64) *web {
-	return &web{limit: limit, logins: map[string]login{}, base: &http.Transport{
-		Proxy:             http.ProxyFromEnvironment,
-		DialContext:       dial,
+func newWeb(n network, limit int64) *web {
+	return &web{network: n, limit: limit, logins: map[string]login{}, base: &http.Transport{
+		Proxy:             n.proxy,
+		DialContext:       n.dial,
+		TLSClientConfig:   &tls.Config{RootCAs: n.roots},
 		ForceAttemptHTTP2: true,
 		// Some servers call an archive gzip-encoded, and decoding would change its checksum.
 		DisableCompression: true,
@@ -58,12 +55,17 @@ func (w *web) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	req = req.Clone(req.Context())
 	req.Header.Set("User-Agent", strings.TrimSpace(req.UserAgent()+" garboard"))
-	if l := w.logins[hostOf(req.URL)]; l.from != "" {
+	switch l := w.logins[hostOf(req.URL)]; {
+	case req.Header.Get("Authorization") != "":
+		// A registry's token stays, though a Helm repository on its host has a login.
+	case l.token != "":
+		req.Header.Set("Authorization", "Bearer "+l.token)
+	case l.from != "":
 		req.SetBasicAuth(l.user, l.password)
 	}
 	resp, err := w.base.RoundTrip(req)
 	if err != nil {
-		return nil, unreachable(err)
+		return nil, w.unreachable(err)
 	}
 	resp.Body = struct {
 		io.Reader
@@ -122,24 +124,7 @@ func parseHTTPS(address string) (*url.URL, error) {
 		return nil, &Error{Message: "this is not a valid https:// address", Hint: "Correct it. Plain HTTP is not supported."}
 	}
 	if _, set := u.User.Password(); set {
-		return nil, &Error{Message: "the address holds a password", Hint: "Remove it, and put the login in ~/.netrc."}
+		return nil, &Error{Message: "the address holds a password", Hint: "Remove it, and give the login as credentials: on the command line, in ~/.netrc."}
 	}
 	return u, nil
-}
-
-// dial returns a connection that fails when it stalls. A deadline for the
-// whole download would fail a large one on a slow line.
-func dial(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	return watchedConn{conn}, nil
-}
-
-type watchedConn struct{ net.Conn }
-
-func (c watchedConn) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(stallTimeout)) // If it is closed, Read says so.
-	return c.Conn.Read(p)
 }

@@ -66,7 +66,11 @@ func Of(live *unstructured.Unstructured, s Surroundings) Verdict {
 	case object.Job:
 		return job(live, s)
 	case object.Pod:
-		return pod(live, s)
+		verdict := pod(live, s)
+		if verdict.State == Ready && RunsOnce(live) && !Finished(live) {
+			return Verdict{Progressing, "still running"}
+		}
+		return verdict
 	case object.Service:
 		return service(live)
 	case object.APIService:

@@ -9,9 +9,18 @@ import (
 	"garboard.dev/garboard/internal/object"
 )
 
-// Finished reports whether a Job has completed or failed for good. One that is
-// bound to fail, but whose pods are still stopping, has not.
+// RunsOnce reports whether an object is meant to end: a Job, or a Pod that is a Helm hook.
+func RunsOnce(live *unstructured.Unstructured) bool {
+	kind := kindOf(live)
+	return kind == object.Job || (kind == object.Pod && object.Has(live.Object, "metadata", "annotations", object.AnnotationHelmHook))
+}
+
+// Finished reports whether such an object has completed or failed for good. A
+// Job that is bound to fail, but whose pods are still stopping, has not.
 func Finished(job *unstructured.Unstructured) bool {
+	if phase := object.String(job.Object, "status", "phase"); phase == "Succeeded" || phase == "Failed" {
+		return true
+	}
 	return conditionOf(job, "Complete").isTrue() || conditionOf(job, "Failed").isTrue()
 }
 

@@ -91,6 +91,14 @@ func (r *Rule) Matches(id object.ID) bool {
 	return (r.kind == id.Kind || object.Kind(r.kind) == id.Type()) && (r.name == "" || r.name == id.Name || r.name == id.Ref())
 }
 
+// Expressions returns the rule as it was written. Failed may be empty.
+func (r *Rule) Expressions() (ready, failed string) {
+	if r.failed != nil {
+		failed = r.failed.text
+	}
+	return r.ready.text, failed
+}
+
 // Of judges a whole object. A reason may quote the rule, but never the object,
 // which could be a Secret.
 func (r *Rule) Of(live *unstructured.Unstructured) Verdict {

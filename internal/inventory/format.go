@@ -59,6 +59,9 @@ func (r record) encode() (map[string]any, error) {
 		}
 	}
 	data := map[string]any{"version": strconv.Itoa(formatVersion), "addon": r.addon, "owner": r.owner}
+	if r.list != "" {
+		data["list"] = r.list
+	}
 	content := map[string]any{
 		"apiVersion": "v1", "kind": "ConfigMap", "data": data,
 		"metadata": map[string]any{"name": Name(r.addon), "labels": map[string]any{object.LabelInventory: "true"}},
@@ -83,7 +86,7 @@ var errNewer = errors.New("a newer Garboard wrote it")
 
 func decode(content map[string]any) (record, error) {
 	data := object.Map(content, "data")
-	r := record{addon: object.String(data, "addon"), owner: object.String(data, "owner"), entries: map[object.ID]Entry{}}
+	r := record{addon: object.String(data, "addon"), owner: object.String(data, "owner"), list: object.String(data, "list"), entries: map[object.ID]Entry{}}
 	switch version, err := strconv.Atoi(object.String(data, "version")); {
 	case err != nil || version < 1 || r.addon == "":
 		return r, errors.New("it names no format version or add-on")

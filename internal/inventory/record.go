@@ -37,6 +37,13 @@ type Entry struct {
 	CreateOnly bool `json:"createOnly,omitempty"`
 	// Job is set for a Job that deletes itself, whose absence is no drift.
 	Job JobState `json:"job,omitempty"`
+	// Dormant marks a Helm hook whose moment has not come. Digest is then the one that it was passed over with.
+	Dormant bool `json:"dormant,omitempty"`
+	// Upgrade marks an object that is Behind in an upgrade, not in the first install.
+	Upgrade bool `json:"upgrade,omitempty"`
+	// ReadyIf and FailedIf are the user's health check, so that status needs no source.
+	ReadyIf  string `json:"readyIf,omitempty"`
+	FailedIf string `json:"failedIf,omitempty"`
 }
 
 // JobState is the last thing seen of a Job that deletes itself when it ends.
@@ -55,7 +62,9 @@ func (e Entry) GVK() schema.GroupVersionKind { return e.GroupKind().WithVersion(
 // record is one add-on's entries.
 type record struct {
 	addon, owner string
-	entries      map[object.ID]Entry
+	// list names the add-ons that were listed together, one to a line.
+	list    string
+	entries map[object.ID]Entry
 }
 
 // change is what one run decided about one entry, and what it saw there first.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -27,7 +28,7 @@ const (
 type Store struct {
 	client    *cluster.Client
 	namespace string
-	owner     string
+	writer    func(addon string) Writer
 
 	mu     sync.Mutex
 	addons map[string]*state
@@ -56,15 +57,30 @@ func core(kind, plural string, namespaced bool) object.Resource {
 
 func configMaps() object.Resource { return core("ConfigMap", "configmaps", true) }
 
-// Load reads every record in a namespace. Owner names the writer: "cli", or a controller's set.
-func Load(ctx context.Context, client *cluster.Client, namespace, owner string) (*Store, error) {
+// CLI is the owner of what the command line applies.
+const CLI = "cli"
+
+// Writer is who writes an add-on's record.
+type Writer struct {
+	// Owner is CLI, or a controller's set.
+	Owner string
+	// Take makes another owner's record this one's.
+	Take bool
+	// List names the add-ons of the garboard.yaml that it comes from, if it does.
+	List []string
+}
+
+func (w Writer) list() string { return strings.Join(slices.Sorted(slices.Values(w.List)), "\n") }
+
+// Load reads every record in a namespace.
+func Load(ctx context.Context, client *cluster.Client, namespace string, writer func(addon string) Writer) (*Store, error) {
 	list, err := client.List(ctx, cluster.Query{
 		Resource: configMaps(), Namespace: namespace, Labels: object.LabelInventory + "=true", View: cluster.Full,
 	})
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{client: client, namespace: namespace, owner: owner, addons: map[string]*state{}, unreadable: map[string]error{}}
+	s := &Store{client: client, namespace: namespace, writer: writer, addons: map[string]*state{}, unreadable: map[string]error{}}
 	for _, live := range list {
 		if r, err := s.read(live); err != nil {
 			s.unreadable[live.Name] = err
@@ -98,10 +114,28 @@ func (s *Store) Check(addon string) error {
 }
 
 func (s *Store) checkOwner(r record) error {
-	if r.owner != s.owner {
-		return &Refusal{fmt.Sprintf("add-on %s belongs to %s", r.addon, r.owner), "Change it there, or use another name."}
+	switch w := s.writer(r.addon); {
+	case r.owner == w.Owner || w.Take:
+		return nil
+	case w.Owner == CLI:
+		return &Refusal{fmt.Sprintf("add-on %s belongs to %s", r.addon, r.owner), "Change it there, use another name, or pass --take-ownership."}
+	case r.owner == CLI:
+		return &Refusal{fmt.Sprintf("add-on %s was applied from the command line", r.addon), "Use another name, or set takeOwnership."}
+	default:
+		return &Refusal{fmt.Sprintf("add-on %s belongs to %s", r.addon, r.owner), "Remove it there, use another name, or set takeOwnership."}
 	}
-	return nil
+}
+
+// Writer returns who last wrote an add-on's record. It must not be called during a Flush.
+func (s *Store) Writer(addon string) (w Writer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if st := s.addons[addon]; st != nil {
+		if w.Owner = st.stored.owner; st.stored.list != "" {
+			w.List = strings.Split(st.stored.list, "\n")
+		}
+	}
+	return w
 }
 
 // Unreadable returns a Refusal for each record that could not be read.
@@ -128,7 +162,7 @@ func (s *Store) Knows(addon string) bool {
 // Claims reports whether an add-on still wants an object, or may for all that can be read.
 func (s *Store) Claims(addon string, id object.ID) bool {
 	entry, listed := s.Get(addon, id)
-	return (listed && !entry.Kept) || s.unreadable[Name(addon)] != nil
+	return (listed && !entry.Kept && !entry.CreateOnly) || s.unreadable[Name(addon)] != nil
 }
 
 // Entries lists an add-on's entries.
@@ -174,7 +208,7 @@ func (s *Store) set(addon string, id object.ID, to *Entry) {
 	defer s.mu.Unlock()
 	st := s.addons[addon]
 	if st == nil {
-		st = &state{view: map[object.ID]Entry{}, unsaved: map[object.ID]change{}, stored: record{addon: addon, owner: s.owner}}
+		st = &state{view: map[object.ID]Entry{}, unsaved: map[object.ID]change{}, stored: record{addon: addon}}
 		s.addons[addon] = st
 	}
 	old, exists := st.view[id]

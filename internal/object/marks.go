@@ -9,6 +9,8 @@ const (
 	LabelManaged = "garboard.dev/managed"
 	// AnnotationDigest identifies the manifest that was last applied.
 	AnnotationDigest = "garboard.dev/digest"
+	// AnnotationMasked marks an object that holds a value from a Secret, so that a later diff hides it too.
+	AnnotationMasked = "garboard.dev/masked"
 	// LabelInventory marks the ConfigMap that records an add-on.
 	LabelInventory = "garboard.dev/inventory"
 )
@@ -20,6 +22,12 @@ const (
 	AnnotationPolicy       = "garboard.dev/policy"
 	AnnotationPrune        = "garboard.dev/prune"
 	AnnotationRecreate     = "garboard.dev/recreate"
+)
+
+// Helm's annotations that mean the same here.
+const (
+	AnnotationHelmHook   = "helm.sh/hook"
+	AnnotationHelmPolicy = "helm.sh/resource-policy"
 )
 
 const managerPrefix = "garboard/"

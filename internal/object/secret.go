@@ -6,6 +6,10 @@ import "maps"
 // refuses it if the output is applied by mistake.
 const Hidden = "(hidden)"
 
+// ShortestHidden is the shortest value that is struck from text. To strike a
+// shorter one, such as "true", would garble messages and give the value away.
+const ShortestHidden = 6
+
 // HideValues returns a Secret with its keys only. Content stays as it is.
 func HideValues(secret map[string]any) map[string]any {
 	secret = maps.Clone(secret)

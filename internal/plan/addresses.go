@@ -101,7 +101,7 @@ func (g *graph) orderAddresses() {
 
 func (g *graph) claim(claims map[string]*Step, s *Step, what string) {
 	if other := claims[what]; other != nil {
-		g.findings.Fail(s.Source.Pos, fmt.Sprintf("%s asks for %s, and so does %s at %s", s.ID, what, other.ID, other.Source.Pos),
+		g.fail(s, s.Source.Pos, fmt.Sprintf("%s asks for %s, and so does %s at %s", s.ID, what, other.ID, other.Source.Pos),
 			"Change one of them.")
 		return
 	}

@@ -33,7 +33,7 @@ func (g *graph) orderAdmission() {
 				continue
 			}
 			crd := g.crds[s.ID.GroupKind()]
-			if crd == nil || crd.Addon != h.step.Addon ||
+			if crd == nil || crd.Addon != h.step.Addon || s.skipOwnWebhooks ||
 				!g.link(s, Edge{On: h.step, Need: Serving, Reason: "must admit it"}) {
 				intercepted = append(intercepted, pair{h.step, s})
 			}

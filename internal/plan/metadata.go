@@ -82,6 +82,7 @@ func (c checker) stripExported() {
 	}
 	drop("metadata", "annotations", lastApplied)
 	delete(object.Map(content, "metadata", "annotations"), object.AnnotationDigest)
+	delete(object.Map(content, "metadata", "annotations"), object.AnnotationMasked)
 	if exported {
 		drop("status")
 		drop("metadata", "ownerReferences")

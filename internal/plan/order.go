@@ -17,17 +17,31 @@ type graph struct {
 	resolver resolver
 	byKind   map[object.Kind][]*Step
 	crds     map[schema.GroupKind]*Step
+	// first holds the steps that wait for no group, so that a fixed address is not taken meanwhile.
+	first    map[*Step]bool
 	findings object.Findings
+}
+
+func (g *graph) fail(s *Step, pos object.Position, message, hint string) {
+	g.findings.Fail(pos, message, hint)
+	g.Faults[s.Addon] = append(g.Faults[s.Addon], object.Problem{Pos: pos, Message: message, Hint: hint})
 }
 
 func newGraph(in *Input, served Served) *graph {
 	g := &graph{
-		Plan:     &Plan{Addons: in.Addons, byID: map[object.ID]*Step{}},
+		Plan:     &Plan{Addons: in.Addons, Faults: map[string]object.Problems{}, byID: map[object.ID]*Step{}},
 		resolver: newResolver(in.Manifests, served),
 		byKind:   map[object.Kind][]*Step{},
 		crds:     map[schema.GroupKind]*Step{},
 	}
 	g.identify(in.Manifests)
+	for _, m := range in.tombstones {
+		s := g.step(m)
+		if other := g.byID[s.ID]; other != nil {
+			g.fail(s, m.Source.Pos, fmt.Sprintf("%s is marked for deletion, and also defined at %s", s.ID, other.Source.Pos), "Remove one of them.")
+		}
+		g.Tombstones = append(g.Tombstones, s)
+	}
 	return g
 }
 
@@ -39,12 +53,30 @@ func (in *Input) Order(served Served) (*Plan, object.Findings) {
 	g.orderContainers()
 	g.orderDeclared()
 	g.orderAddresses()
+	g.findFirst()
+	g.orderAddons(in.dependsOn)
+	g.orderMemories()
 	g.orderReferences()
 	g.orderBackends()
+	g.orderHelmHooks()
 	g.orderAdmission()
+	g.orderRunLevels()
+	g.orderPrefixes()
 
 	g.sort()
 	return g.Plan, g.findings
+}
+
+func (g *graph) step(m *Manifest) *Step {
+	s := &Step{Manifest: m}
+	s.Resource, s.Known = g.resolver.resolve(m.Source.GroupVersionKind())
+	s.ID = s.Resource.ID(m.statedNamespace, m.Source.GetName())
+	if s.Resource.Namespaced {
+		s.ID.Namespace = cmp.Or(m.statedNamespace, m.defaultNamespace, "default")
+	} else if s.Known {
+		s.ID.Namespace = ""
+	}
+	return s
 }
 
 func (g *graph) identify(manifests []*Manifest) {
@@ -53,16 +85,11 @@ func (g *graph) identify(manifests []*Manifest) {
 		id    object.ID
 	}
 	seen := map[owned]bool{}
+	// Implied manifests come last, so that they meet the stated ones.
+	manifests = slices.Clone(manifests)
+	slices.SortStableFunc(manifests, func(a, b *Manifest) int { return cmp.Compare(a.Role, b.Role) })
 	for _, m := range manifests {
-		s := &Step{Manifest: m}
-		s.Resource, s.Known = g.resolver.resolve(m.Source.GroupVersionKind())
-		s.ID = s.Resource.ID(m.statedNamespace, m.Source.GetName())
-		if s.Resource.Namespaced {
-			s.ID.Namespace = cmp.Or(m.statedNamespace, m.defaultNamespace, "default")
-		} else if s.Known {
-			s.ID.Namespace = ""
-		}
-
+		s := g.step(m)
 		first := g.byID[s.ID]
 		switch {
 		case first == nil:
@@ -71,8 +98,10 @@ func (g *graph) identify(manifests []*Manifest) {
 			if s.ID.Is(object.CRD) {
 				g.crds[object.DefinedBy(s.Content()).GroupKind()] = s
 			}
+		case m.Role == Implied && first.Role != Implied:
+			continue
 		case !reflect.DeepEqual(first.Content(), s.Content()):
-			g.findings.Fail(m.Source.Pos, fmt.Sprintf("%s is also defined at %s, and the two differ", s.ID, first.Source.Pos),
+			g.fail(s, m.Source.Pos, fmt.Sprintf("%s is also defined at %s, and the two differ", s.ID, first.Source.Pos),
 				"Remove one, or make them identical.")
 			continue
 		case seen[owned{m.Addon, s.ID}]:
@@ -143,7 +172,7 @@ func (g *graph) orderDeclared() {
 			if on == nil {
 				s.Awaits = append(s.Awaits, ref)
 			} else if !g.link(s, Edge{On: on, Need: Ready, Reason: object.AnnotationDependsOn}) {
-				g.findings.Fail(pos, fmt.Sprintf("%s depends on %s (%s), which needs it in turn", s.ID, on.ID, on.Source.Pos),
+				g.fail(s, pos, fmt.Sprintf("%s depends on %s (%s), which needs it in turn", s.ID, on.ID, on.Source.Pos),
 					"Remove one of the dependencies.")
 			}
 		}
@@ -166,6 +195,11 @@ func (g *graph) match(s *Step, ref object.ID) *Step {
 // sort puts each step after its prerequisites, and keeps source order otherwise.
 func (g *graph) sort() {
 	depths := g.Depths()
+	// Depths has reached the barriers that something waits for.
+	g.Barriers = slices.DeleteFunc(g.Barriers, func(b *Step) bool {
+		_, reached := depths[b]
+		return !reached
+	})
 	slices.SortStableFunc(g.Steps, func(a, b *Step) int { return depths[a] - depths[b] })
 }
 
@@ -178,6 +212,9 @@ func (p *Plan) Depths() map[*Step]int {
 		if !done {
 			for _, edge := range s.Needs {
 				d = max(d, depth(edge.On)+1)
+			}
+			if s.Barrier != "" {
+				d-- // It takes no turn of its own.
 			}
 			depths[s] = d
 		}

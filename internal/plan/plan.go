@@ -16,8 +16,33 @@ type Addon struct {
 	Name string
 	// Namespace is for namespaced objects that name none.
 	Namespace string
-	Objects   []*object.Object
+	// EnsureNamespace creates Namespace if it is missing.
+	EnsureNamespace bool
+	Objects         []*object.Object
+	Skipped         []object.Skipped
+	// DependsOn names the add-ons that must be ready first.
+	DependsOn []string
+	// SkipOwnWebhooks applies custom resources before the add-on's webhooks, not after.
+	SkipOwnWebhooks bool
+	// SkipRunLevels lets an upgrade go ahead whatever the health of lower run levels.
+	SkipRunLevels bool
+	// Memory is the Secret that keeps what a chart generated. It is applied first.
+	Memory *object.Object
+	// Mask is set if a variable came from a Secret.
+	Mask *Mask
 }
+
+// Role tells the objects that Garboard adds from those of a source.
+type Role int
+
+const (
+	// Stated is an object of the source.
+	Stated Role = iota
+	// Memory is Addon.Memory.
+	Memory
+	// Implied is an add-on's namespace. Any manifest for it takes its place.
+	Implied
+)
 
 // Manifest is an object as it will be sent: normalised, checked and marked.
 type Manifest struct {
@@ -29,15 +54,28 @@ type Manifest struct {
 	// Size is the length as JSON.
 	Size int
 	Policy
+	Role Role
+	// Public is set if the content holds a value from a Secret. It has all that may be shown.
+	Public object.Words
+	// Generated lists the keys of a Secret whose values a chart made up.
+	Generated []string
 
 	statedNamespace  string
 	defaultNamespace string
+	skipOwnWebhooks  bool
+	skipRunLevels    bool
 }
 
 // Plan is every step of a run, each after the steps that it needs.
 type Plan struct {
 	Addons []string
 	Steps  []*Step
+	// Barriers stand for groups of steps, so that a group needs one edge to each of its dependants.
+	Barriers []*Step
+	// Tombstones are the objects that a source asks to have deleted.
+	Tombstones []*Step
+	// Faults holds the errors of Order by the add-on that they stop.
+	Faults map[string]object.Problems
 
 	byID map[object.ID]*Step
 	// closed lists the hooks that refuse what they cannot judge.
@@ -56,6 +94,18 @@ type Step struct {
 	Needs    []Edge
 	// Awaits lists the objects outside the plan that must be ready first.
 	Awaits []object.ID
+	// Barrier names the group that the step stands for. Such a step has Addon and Needs, and applies nothing.
+	Barrier string
+	// Members is how far the members of that group must come.
+	Members Need
+}
+
+// String names the step's object or group.
+func (s *Step) String() string {
+	if s.Barrier != "" {
+		return s.Barrier
+	}
+	return s.ID.String()
 }
 
 // Find returns the first step that applies an object, or nil.
@@ -99,4 +149,6 @@ type Edge struct {
 	// OnCreate relaxes Need to Settled for an object that already exists. An
 	// installed webhook may be what blocks its backend, and its update the cure.
 	OnCreate bool
+	// OnUpgrade holds only while an installed add-on moves to a changed source.
+	OnUpgrade bool
 }

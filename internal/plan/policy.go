@@ -6,10 +6,17 @@ import (
 	"slices"
 	"strings"
 
+	"garboard.dev/garboard/internal/facts"
 	"garboard.dev/garboard/internal/object"
 )
 
-// Policy is what an object's garboard.dev/ annotations ask for.
+// OpenShift's annotations that mean the same here.
+const (
+	annotationCreateOnly = "release.openshift.io/create-only"
+	annotationDelete     = "release.openshift.io/delete"
+)
+
+// Policy is what an object's annotations ask for.
 type Policy struct {
 	// CreateOnly creates the object if it is absent and never changes it.
 	CreateOnly bool
@@ -19,6 +26,11 @@ type Policy struct {
 	Ignore []object.Path
 	// DependsOn lists the objects that must be ready first, as written.
 	DependsOn []object.ID
+	// Tombstone asks for the object's deletion.
+	Tombstone bool
+	// InjectsEndpoint says that the API server's address is put into its pods.
+	InjectsEndpoint bool
+	Hook            Hook
 }
 
 // readPolicy is strict, because a misspelt "prune: false" protects nothing.
@@ -45,11 +57,25 @@ func (c checker) readPolicy() Policy {
 			policy.Ignore = c.readIgnored(path, value)
 		case object.AnnotationDependsOn:
 			policy.DependsOn = c.readDependencies(path, value)
+		case facts.AnnotationInjectEndpoint:
+			policy.InjectsEndpoint = value != "false"
+		case annotationCreateOnly:
+			policy.CreateOnly = policy.CreateOnly || value == "true"
+		case annotationDelete:
+			oneOf("true")
+			policy.Tombstone = true
 		default:
 			if strings.HasPrefix(key, "garboard.dev/") {
-				c.fail(path, "unknown annotation "+key, "Garboard reads depends-on, ignore-fields, policy, prune and recreate.")
+				c.fail(path, "unknown annotation "+key, "Garboard reads depends-on, ignore-fields, inject-api-endpoint, policy, prune and recreate.")
 			}
 		}
+	}
+	// Helm deletes a hook before it creates it again.
+	policy.Hook = readHook(annotations)
+	if c.kind == object.Job || c.kind == object.Pod {
+		policy.Recreate = policy.Recreate || policy.Hook.Is()
+	} else if policy.Hook.Install && !policy.Hook.Upgrade {
+		policy.CreateOnly = true
 	}
 	return policy
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"runtime"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -12,43 +13,72 @@ import (
 	"garboard.dev/garboard/internal/object"
 )
 
-// Input is the prepared manifests of a run, in source order.
-type Input struct {
-	Addons    []string
-	Manifests []*Manifest
-}
-
 // Prepare normalises, checks and digests every object. It takes the objects
 // over and changes them. Those with errors are left out of the Input.
 func Prepare(addons []Addon) (*Input, object.Findings) {
-	in := &Input{}
-	var all []*Manifest
-	for _, addon := range addons {
-		in.Addons = append(in.Addons, addon.Name)
-		for _, o := range addon.Objects {
-			all = append(all, &Manifest{Addon: addon.Name, Source: o, defaultNamespace: addon.Namespace})
-		}
+	var findings object.Findings
+	inputs := make([]*Input, len(addons))
+	for i, addon := range addons {
+		inputs[i] = addon.prepare(&findings)
 	}
+	return Join(inputs...), findings
+}
 
+func (a Addon) prepare(findings *object.Findings) *Input {
+	all := a.manifests()
 	each := make([]object.Findings, len(all))
 	var workers errgroup.Group
 	workers.SetLimit(runtime.GOMAXPROCS(0))
 	for i, m := range all {
 		workers.Go(func() error {
-			m.prepare(&each[i])
+			m.prepare(a.Mask, &each[i])
 			return nil
 		})
 	}
 	_ = workers.Wait()
 
-	var findings object.Findings
+	in := &Input{Addons: []string{a.Name}, dependsOn: map[string][]string{a.Name: a.DependsOn}}
+	if a.Mask != nil {
+		in.Hidden = a.Mask.Values
+	}
 	for i, m := range all {
-		findings.Add(each[i])
-		if len(each[i].Errors) == 0 {
+		switch findings.Add(each[i]); {
+		case len(each[i].Errors) > 0:
+		case m.Tombstone:
+			in.tombstones = append(in.tombstones, m)
+		default:
 			in.Manifests = append(in.Manifests, m)
 		}
 	}
-	return in, findings
+	for _, skipped := range a.Skipped {
+		in.Skipped = append(in.Skipped, Skipped{a.Name, skipped.ID(), skipped.GroupVersionKind().Version, skipped.Pos, skipped.Reason})
+	}
+	stampUpgradeHooks(in.Manifests)
+	findGenerated(in.Manifests)
+	return in
+}
+
+func (a Addon) manifests() []*Manifest {
+	var all []*Manifest
+	add := func(o *object.Object, role Role) {
+		all = append(all, &Manifest{
+			Addon: a.Name, Source: o, Role: role, defaultNamespace: a.Namespace,
+			skipOwnWebhooks: a.SkipOwnWebhooks, skipRunLevels: a.SkipRunLevels,
+		})
+	}
+	// The API server makes these itself.
+	if a.EnsureNamespace && !slices.Contains([]string{"default", "kube-system", "kube-public", "kube-node-lease"}, a.Namespace) {
+		namespace := &object.Object{}
+		namespace.Object = map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": a.Namespace}}
+		add(namespace, Implied)
+	}
+	if a.Memory != nil {
+		add(a.Memory, Memory)
+	}
+	for _, o := range a.Objects {
+		add(o, Stated)
+	}
+	return all
 }
 
 // checker reports on one object.
@@ -74,10 +104,14 @@ func below(path []string, more ...string) []string {
 
 func dotted(path []string) string { return strings.Join(path, ".") }
 
-func (m *Manifest) prepare(findings *object.Findings) {
+func (m *Manifest) prepare(mask *Mask, findings *object.Findings) {
 	c := checker{Object: m.Source, kind: m.Source.ID().Type(), findings: findings}
 	if c.checkMetadata(); len(findings.Errors) > 0 {
 		return // What follows reads labels and annotations as strings.
+	}
+	var key string
+	if m.Role == Stated {
+		m.Public, key = c.readMask(mask)
 	}
 	c.stripExported()
 	c.foldStringData()
@@ -85,6 +119,7 @@ func (m *Manifest) prepare(findings *object.Findings) {
 	c.checkListKeys()
 	c.checkAddresses()
 	m.Policy = c.readPolicy()
+	m.CreateOnly = m.CreateOnly || m.Role == Implied
 	if len(findings.Errors) > 0 {
 		return
 	}
@@ -95,6 +130,9 @@ func (m *Manifest) prepare(findings *object.Findings) {
 	delete(metadata, "namespace")
 	mark(metadata, "labels", object.LabelManaged, "true")
 
+	if m.Public != nil {
+		mark(metadata, "annotations", object.AnnotationMasked, "true")
+	}
 	if c.kind == object.Secret {
 		content = object.HideValues(content)
 	}
@@ -104,9 +142,14 @@ func (m *Manifest) prepare(findings *object.Findings) {
 		return
 	}
 	c.checkTypes(id, encoded)
-	sum := sha256.Sum256(encoded)
-	m.Digest, m.Size = hex.EncodeToString(sum[:16]), len(encoded)
-	mark(metadata, "annotations", object.AnnotationDigest, m.Digest)
+	m.Size = len(encoded)
+	m.setDigest(append(encoded, key...))
+}
+
+func (m *Manifest) setDigest(of []byte) {
+	sum := sha256.Sum256(of)
+	m.Digest = hex.EncodeToString(sum[:16])
+	mark(object.Map(m.Content(), "metadata"), "annotations", object.AnnotationDigest, m.Digest)
 }
 
 func mark(metadata map[string]any, field, key, value string) {

@@ -43,7 +43,7 @@ func Differs(result *engine.Result) bool {
 // Diff writes a dry run as a unified diff. Lines that start with # explain it.
 func (p Printer) Diff(result *engine.Result) {
 	for _, o := range result.Objects {
-		if o.Change != nil || o.Reason != "" {
+		if o.Change != nil || (o.Reason != "" && !o.Omitted) {
 			p.line(bold, "# %s: %s", o.ID, strings.TrimSuffix(wouldBe(o.Action)+": "+o.Reason, ": "))
 		}
 		for _, note := range o.Notes {

@@ -26,6 +26,7 @@ type (
 	jsonAddon struct {
 		Name    string       `json:"name"`
 		State   engine.State `json:"state"`
+		Cause   engine.Cause `json:"cause,omitzero"`
 		Objects []jsonObject `json:"objects"`
 	}
 	jsonObject struct {
@@ -50,15 +51,14 @@ func JSON(w io.Writer, result *engine.Result) error {
 		Blocked: result.Blocked, Errors: result.Errors, Warnings: result.Warnings,
 	}
 	for _, name := range result.Addons {
-		addon := jsonAddon{Name: name, Objects: []jsonObject{}}
-		part := engine.Result{Errors: result.Errors, Done: result.Blocked.Code == ""}
-		for _, o := range result.Objects {
-			if o.Addon == name {
-				part.Objects = append(part.Objects, o)
-				addon.Objects = append(addon.Objects, newJSONObject(o))
-			}
+		part := result.Of(name)
+		addon := jsonAddon{Name: name, State: part.State(), Objects: []jsonObject{}}
+		for _, o := range part.Objects {
+			addon.Objects = append(addon.Objects, newJSONObject(o))
 		}
-		addon.State = part.State()
+		for _, held := range part.Held {
+			addon.Cause = held.Cause
+		}
 		out.Addons = append(out.Addons, addon)
 	}
 	return writeJSON(w, out)

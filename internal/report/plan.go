@@ -1,8 +1,10 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"garboard.dev/garboard/internal/object"
@@ -21,17 +23,32 @@ func (p Printer) Plan(pl *plan.Plan) {
 				p.line(bold, "After a chain of %d", last)
 			}
 		}
-		p.Line("  %s  (%s, %s)", s.ID, s.Addon, s.Source.Pos)
+		p.Line("  %s  (%s)", s.ID, origin(s, ", "))
 		for _, edge := range s.Needs {
-			p.Line("      after %s is %s: %s", edge.On.ID, edge.Need, edge.Reason)
+			p.Line("      after %s is %s: %s", edge.On, needOf(edge), edge.Reason)
 		}
 		for _, wait := range outsideWaits(s) {
 			p.Line("      after %s", wait)
 		}
 	}
+	if len(pl.Tombstones) > 0 {
+		p.Line("")
+		p.line(bold, "Deleted at the end")
+		for _, s := range pl.Tombstones {
+			p.Line("  %s  (%s)", s.ID, origin(s, ", "))
+		}
+	}
 	p.Line("")
 	p.Line("%s in %s. Each starts as soon as its own prerequisites are done.", count(len(pl.Steps), "object"), count(len(pl.Addons), "add-on"))
 }
+
+// origin names a step's add-on, and its place in the source if it has one.
+func origin(s *plan.Step, separator string) string {
+	return strings.TrimSuffix(s.Addon+separator+s.Source.Pos.String(), separator)
+}
+
+// needOf says how far a prerequisite must come. For a group, that is how far its members must.
+func needOf(edge plan.Edge) plan.Need { return cmp.Or(edge.On.Members, edge.Need) }
 
 func outsideWaits(s *plan.Step) []string {
 	var waits []string
@@ -49,21 +66,22 @@ func outsideWaits(s *plan.Step) []string {
 
 // Mermaid writes the graph as a flowchart, with an arrow from each prerequisite.
 func (p Printer) Mermaid(pl *plan.Plan) {
-	node := make(map[*plan.Step]int, len(pl.Steps))
-	for i, s := range pl.Steps {
+	steps := slices.Concat(pl.Steps, pl.Barriers)
+	node := make(map[*plan.Step]int, len(steps))
+	for i, s := range steps {
 		node[s] = i
 	}
 	p.Line("flowchart LR")
 	for i, addon := range pl.Addons {
 		p.Line("  subgraph a%d[%s]", i, label(addon))
-		for _, s := range pl.Steps {
+		for _, s := range steps {
 			if s.Addon == addon {
-				p.Line("    n%d[%s]", node[s], label(s.ID.String()))
+				p.Line("    n%d[%s]", node[s], label(s.String()))
 			}
 		}
 		p.Line("  end")
 	}
-	for _, s := range pl.Steps {
+	for _, s := range steps {
 		for _, edge := range s.Needs {
 			p.Line("  n%d -->|%s| n%d", node[edge.On], label(edge.Reason), node[s])
 		}
@@ -85,9 +103,15 @@ func label(text string) string {
 
 type (
 	jsonPlan struct {
-		APIVersion string     `json:"apiVersion"`
-		Kind       string     `json:"kind"`
-		Steps      []jsonStep `json:"steps"`
+		APIVersion string        `json:"apiVersion"`
+		Kind       string        `json:"kind"`
+		Steps      []jsonStep    `json:"steps"`
+		Barriers   []jsonBarrier `json:"barriers,omitempty"`
+	}
+	jsonBarrier struct {
+		Addon   string     `json:"addon"`
+		Name    string     `json:"name"`
+		Members []jsonEdge `json:"members"`
 	}
 	jsonStep struct {
 		Addon string `json:"addon"`
@@ -96,9 +120,11 @@ type (
 		After  []jsonEdge      `json:"after,omitempty"`
 	}
 	jsonEdge struct {
-		object.ID
-		Need   plan.Need `json:"need"`
-		Reason string    `json:"reason"`
+		// An edge leads to either an object or a barrier.
+		*object.ID
+		Barrier string    `json:"barrier,omitempty"`
+		Need    plan.Need `json:"need"`
+		Reason  string    `json:"reason"`
 	}
 )
 
@@ -106,14 +132,24 @@ type (
 func PlanJSON(w io.Writer, pl *plan.Plan) error {
 	out := jsonPlan{APIVersion: jsonVersion, Kind: "Plan", Steps: []jsonStep{}}
 	for _, s := range pl.Steps {
-		step := jsonStep{Addon: s.Addon, ID: s.ID, Source: s.Source.Pos}
-		for _, edge := range s.Needs {
-			step.After = append(step.After, jsonEdge{edge.On.ID, edge.Need, edge.Reason})
-		}
+		step := jsonStep{Addon: s.Addon, ID: s.ID, Source: s.Source.Pos, After: jsonEdges(s)}
 		for _, id := range s.Awaits {
-			step.After = append(step.After, jsonEdge{id, plan.Ready, object.AnnotationDependsOn})
+			step.After = append(step.After, jsonEdge{ID: &id, Need: plan.Ready, Reason: object.AnnotationDependsOn})
 		}
 		out.Steps = append(out.Steps, step)
 	}
+	for _, b := range pl.Barriers {
+		out.Barriers = append(out.Barriers, jsonBarrier{b.Addon, b.Barrier, jsonEdges(b)})
+	}
 	return writeJSON(w, out)
+}
+
+func jsonEdges(s *plan.Step) []jsonEdge {
+	edges := make([]jsonEdge, len(s.Needs))
+	for i, edge := range s.Needs {
+		if edges[i] = (jsonEdge{Barrier: edge.On.Barrier, Need: needOf(edge), Reason: edge.Reason}); edge.On.Barrier == "" {
+			edges[i].ID = &edge.On.ID
+		}
+	}
+	return edges
 }

@@ -104,7 +104,7 @@ func (p *Progress) Object(o engine.Outcome) {
 		case o.State == engine.Failed && o.Action != engine.Skipped:
 			p.tell(red, fmt.Sprintf("failed %s: %s", o.ID, o.Cause.Message))
 		case p.screen != Screen{} || o.State == engine.Waiting:
-		case o.Action != engine.Unchanged && o.Action != engine.None && o.Change == nil:
+		case o.Action != engine.Unchanged && o.Action != engine.None && o.Change == nil && !o.Omitted:
 			p.tell(plain, fmt.Sprintf("%s %s", o.Action, o.ID))
 		}
 	})
@@ -123,7 +123,7 @@ func (p *Progress) Pass(result *engine.Result) {
 			}
 			_, headline := h.headline()
 			if len(h.outcomes) == 1 && !strings.HasPrefix(h.cause.Message, "needs ") {
-				headline = fmt.Sprintf("Waiting: %s: %s", h.outcomes[0].ID, h.cause.Message)
+				headline = fmt.Sprintf("Waiting: %s: %s", subject(h.outcomes[0]), h.cause.Message)
 			}
 			headline = strings.TrimSuffix(headline+". "+h.cause.Detail, ". ")
 			if p.waits = append(p.waits, headline); p.screen == (Screen{}) && !w.told {

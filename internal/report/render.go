@@ -4,21 +4,15 @@ import (
 	"fmt"
 	"io"
 
-	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/plan"
 )
 
 // rendered calls each with every object as it would be sent, once and in order, without Secret values.
 func rendered(pl *plan.Plan, each func(*plan.Step, map[string]any)) {
 	for _, s := range pl.Steps {
-		if pl.Find(s.ID) != s {
-			continue
+		if pl.Find(s.ID) == s && s.Role != plan.Memory {
+			each(s, s.Shown())
 		}
-		body := s.Body()
-		if s.ID.Is(object.Secret) {
-			body = object.HideValues(body)
-		}
-		each(s, body)
 	}
 }
 
@@ -26,7 +20,7 @@ func rendered(pl *plan.Plan, each func(*plan.Step, map[string]any)) {
 func RenderYAML(w io.Writer, pl *plan.Plan) (err error) {
 	rendered(pl, func(s *plan.Step, body map[string]any) {
 		if err == nil {
-			_, err = fmt.Fprintf(w, "---\n# %s\n%s", inert(s.Addon+": "+s.Source.Pos.String()), asYAML(body))
+			_, err = fmt.Fprintf(w, "---\n# %s\n%s", inert(origin(s, ": ")), asYAML(body))
 		}
 	})
 	return err

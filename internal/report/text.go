@@ -14,8 +14,8 @@ const mostListed = 10
 
 // Result writes a line for each add-on, and then each cause once, with the objects that it holds up.
 func (p Printer) Result(result *engine.Result) {
-	if len(result.Objects) > 0 {
-		p.table("", summary(result.Addons, result.Objects))
+	if all := slices.Concat(result.Objects, result.Held); len(all) > 0 {
+		p.table("", summary(result.Addons, all))
 	}
 	p.groups(result.Objects, cyan, func(o engine.Outcome) []string {
 		var headings []string
@@ -47,7 +47,11 @@ func summary(addons []string, outcomes []engine.Outcome) [][2]string {
 	for _, addon := range addons {
 		words[addon] = map[string]int{}
 	}
+	whole := map[string]string{}
 	for _, o := range outcomes {
+		if isAddon(o) {
+			whole[o.Addon] = string(o.State)
+		}
 		for _, word := range describe(o) {
 			words[o.Addon][word]++
 		}
@@ -62,9 +66,19 @@ func summary(addons []string, outcomes []engine.Outcome) [][2]string {
 				parts = append(parts, fmt.Sprint(n, " ", word))
 			}
 		}
-		rows[i] = [2]string{addon, cmp.Or(strings.Join(parts, ", "), "no objects")}
+		rows[i] = [2]string{addon, cmp.Or(whole[addon], strings.Join(parts, ", "), "no objects")}
 	}
 	return rows
+}
+
+// isAddon reports whether an outcome stands for a whole add-on, which is not loaded.
+func isAddon(o engine.Outcome) bool { return o.ID.Kind == "" }
+
+func subject(o engine.Outcome) string {
+	if isAddon(o) {
+		return "add-on " + o.Addon
+	}
+	return o.ID.String()
 }
 
 // describe lists the words that count an object in the summary.
@@ -93,14 +107,22 @@ func (p Printer) groups(outcomes []engine.Outcome, s style, headings func(engine
 	for _, h := range order {
 		p.Line("")
 		p.line(s, "%s", h)
-		p.objects(members[h], len(members[h]))
+		most := len(members[h])
+		if members[h][0].Omitted {
+			most = mostListed
+		}
+		p.objects(members[h], most)
 	}
 }
 
 func (p Printer) objects(outcomes []engine.Outcome, most int) {
 	var rows [][2]string
 	for _, o := range outcomes[:min(len(outcomes), most)] {
-		rows = append(rows, [2]string{o.ID.String(), cmp.Or(o.Pos.String(), o.Addon)})
+		row := [2]string{subject(o), cmp.Or(o.Pos.String(), o.Addon)}
+		if isAddon(o) {
+			row[1] = ""
+		}
+		rows = append(rows, row)
 	}
 	if p.table("  ", rows); len(outcomes) > most {
 		p.Line("  and %d more (-o json lists all)", len(outcomes)-most)
@@ -118,7 +140,7 @@ type held struct {
 func byCause(result *engine.Result) []*held {
 	var groups []*held
 	index := map[engine.Cause]*held{}
-	for _, o := range result.Objects {
+	for _, o := range slices.Concat(result.Held, result.Objects) {
 		if o.State != engine.Waiting && o.State != engine.Failed {
 			continue
 		}
@@ -142,14 +164,22 @@ func (h *held) headline() (style, string) {
 	}
 	text := h.cause.Message
 	if need, ok := strings.CutPrefix(text, "needs "); ok {
-		switch n := len(h.outcomes); n {
-		case 0:
-			text = "the run " + text
-		case 1:
-			text = "1 object " + text
-		default:
-			text = count(n, "object") + " need " + need
+		var who []string
+		objects := 0
+		for _, o := range h.outcomes {
+			if isAddon(o) {
+				who = append(who, subject(o))
+			} else {
+				objects++
+			}
 		}
+		if objects > 0 {
+			who = append(who, count(objects, "object"))
+		}
+		if len(h.outcomes) > 1 {
+			text = "need " + need
+		}
+		text = cmp.Or(strings.Join(who, " and "), "the run") + " " + text
 	}
 	return s, word + ": " + text
 }

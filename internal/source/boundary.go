@@ -27,11 +27,16 @@ func (b boundary) holds(resolved string) bool {
 	return b == "" || resolved == string(b) || strings.HasPrefix(resolved, join(string(b), ""))
 }
 
+// check judges a path that does not exist by the nearest folder that does, so
+// that its error does not tell which files there are outside.
 func (b boundary) check(path string) error {
 	if b == "" {
 		return nil
 	}
 	resolved, err := realPath(path)
+	if parent := filepath.Dir(path); err != nil && parent != path && errors.Is(b.check(parent), errOutside) {
+		return errOutside
+	}
 	if err == nil && !b.holds(resolved) {
 		return errOutside
 	}

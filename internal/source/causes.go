@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"regexp"
 	"strconv"
 	"strings"
@@ -23,7 +22,7 @@ var (
 		`did not find expected (?:key|node content|'.'(?: or '.'| indicator)?|<document start>|comment or line break|alphabetic or numeric character)`,
 		`could not find expected ':'`, `(?:mapping values|block sequence entries) are not allowed in this context`,
 		`found (?:character that cannot start any token|unexpected end of stream|unknown escape character|a tab character)`,
-		`unknown anchor`, `invalid map key`, `already defined at line \d+`, `control characters are not allowed`,
+		`unknown anchor`, `invalid map key`, `already defined at line \d+`, `control characters are not allowed`, `invalid \w+ UTF-8 octet`,
 		`cannot unmarshal (?:string|number|bool|array|object) into Go (?:struct field [\w.]+|value)`,
 	)
 
@@ -82,30 +81,6 @@ func yamlProblem(file, what string, err error) object.Problem {
 	problem := object.Problem{Pos: object.Position{File: file}, Message: withCause(what+" cannot be parsed", err, yamlCause), Hint: "Correct the YAML."}
 	if line := yamlLine.FindStringSubmatch(err.Error()); line != nil {
 		problem.Pos.Line, _ = strconv.Atoi(line[1])
-	}
-	return problem
-}
-
-// templateProblem reports err at the innermost place that it names. Files maps
-// the names of templates to the names in positions.
-func templateProblem(err error, files map[string]string, whole string) object.Problem {
-	text := err.Error()
-	problem := object.Problem{Pos: object.Position{File: whole}, Message: "the template fails", Hint: "Check this line, and the values that it uses."}
-	for _, place := range templatePlace.FindAllStringSubmatch(text, -1) {
-		if file, ok := files[place[1]]; ok {
-			problem.Pos.File = file
-			problem.Pos.Line, _ = strconv.Atoi(place[2])
-		}
-	}
-	if calls := templateCall.FindAllStringSubmatch(text, -1); len(calls) > 0 {
-		problem.Message += " in " + calls[len(calls)-1][1]
-	}
-	var cause string
-	if !strings.Contains(text, "error calling tpl") {
-		cause = templateNames.FindString(text)
-	}
-	if cause = cmp.Or(cause, templateCause.FindString(text)); cause != "" {
-		problem.Message += ": " + cause
 	}
 	return problem
 }

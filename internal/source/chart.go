@@ -19,6 +19,7 @@ import (
 	"helm.sh/helm/v4/pkg/engine"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"garboard.dev/garboard/internal/manifest"
 	"garboard.dev/garboard/internal/object"
 )
 
@@ -52,7 +53,7 @@ func (r *renderer) renderChart(ctx context.Context) []*object.Object {
 		return nil
 	}
 	coalesced, _ := top["Values"].(common.Values)
-	if r.checkSchemas(c, coalesced, nil); r.failed() {
+	if r.checkSchemas(c, coalesced, nil, layers); r.failed() {
 		return nil
 	}
 	output := r.executeChart(ctx, c, top)
@@ -91,7 +92,7 @@ func (r *renderer) loadChart() *chart.Chart {
 	for _, file := range c.Templates {
 		if _, err := parseTrees(file.Name, string(file.Data)); err != nil {
 			name := r.chartPath(file.Name)
-			r.Errors = append(r.Errors, templateProblem(err, map[string]string{file.Name: name}, name))
+			r.Errors = append(r.Errors, templateFiles{file.Name: {Name: name, Data: file.Data}}.problem(err, name))
 		}
 	}
 	return c
@@ -125,12 +126,17 @@ func (r *renderer) capabilities(c *chart.Chart) *common.Capabilities {
 			r.failWith(r.whole(), fmt.Errorf("reading the cluster's capabilities: %w", err))
 			return nil
 		}
-		version, err := common.ParseKubeVersion(cluster.Version)
-		if err != nil {
-			r.failWith(r.whole(), fmt.Errorf("reading the cluster's version: %w", err))
-			return nil
+		if cluster.Version != "" {
+			version, err := common.ParseKubeVersion(cluster.Version)
+			if err != nil {
+				r.failWith(r.whole(), fmt.Errorf("reading the cluster's version: %w", err))
+				return nil
+			}
+			capabilities.KubeVersion = *version
 		}
-		capabilities.KubeVersion, capabilities.APIVersions = *version, slices.Clone(cluster.APIVersions)
+		if len(cluster.APIVersions) > 0 {
+			capabilities.APIVersions = slices.Clone(cluster.APIVersions)
+		}
 	}
 	if want, have := c.Metadata.KubeVersion, capabilities.KubeVersion.String(); want != "" && !chartutil.IsCompatibleRange(want, have) {
 		r.Fail(object.Position{File: r.chartPath(chartFile)}, "the chart needs Kubernetes "+want+", not "+have, "Use another version of the chart.")
@@ -139,19 +145,19 @@ func (r *renderer) capabilities(c *chart.Chart) *common.Capabilities {
 }
 
 // chartFailure matches how the engine reports fail and required.
-var chartFailure = regexp.MustCompile(`(?s)^(execution error at \([^)]*\)): (.*)`)
+var chartFailure = regexp.MustCompile(`(?s)^execution error at \(.*?:\d+\): (.*)`)
 
 // executeChart returns the output of each template, by the engine's name for it.
 func (r *renderer) executeChart(ctx context.Context, c *chart.Chart, top common.Values) map[string]string {
 	m := newMemory(ctx, r.env.Generated)
-	files := map[string]string{}
+	files := templateFiles{}
 	eachChart(c, func(c *chart.Chart) {
 		// Aliases of one subchart share the slice and its files.
 		c.Templates = slices.Clone(c.Templates)
 		for i, file := range c.Templates {
 			name := path.Join(c.ChartFullPath(), file.Name)
-			if files[name] == "" {
-				files[name] = r.enginePath(name)
+			if _, done := files[name]; !done {
+				files[name] = manifest.File{Name: r.enginePath(name), Data: file.Data}
 				c.Templates[i] = &common.File{Name: file.Name, Data: []byte(m.instrument(name, string(file.Data)))}
 			}
 		}
@@ -173,13 +179,13 @@ func (r *renderer) executeChart(ctx context.Context, c *chart.Chart, top common.
 		r.out.Generated = m.inUse
 		return output
 	}
-	problem := templateProblem(err, files, r.whole().File)
+	problem := files.problem(err, r.whole().File)
 	if own := errors.Join(lookupErr, m.loadErr); own != nil {
 		r.failWith(problem.Pos, own)
 		return nil
 	}
 	if failure := chartFailure.FindStringSubmatch(err.Error()); failure != nil {
-		problem.Message, problem.Hint = "the chart refuses its values: "+strings.TrimRight(strings.TrimSpace(failure[2]), "."), "Change the add-on's values."
+		problem.Message, problem.Hint = "the chart refuses its values"+files.ownWords(failure[1]), "Change the add-on's values."
 	}
 	r.Errors = append(r.Errors, problem)
 	return nil

@@ -84,7 +84,7 @@ func (r *renderer) parseOutput(file string, document []byte, linesBefore int) []
 func idleHook(o *object.Object) string {
 	var kinds []string
 	runs := false
-	for _, hook := range listIn(object.Map(o.Object, "metadata", "annotations"), "helm.sh/hook", ",") {
+	for _, hook := range listIn(object.Map(o.Object, "metadata", "annotations"), object.AnnotationHelmHook, ",") {
 		switch hook = strings.ToLower(hook); hook {
 		case "pre-install", "post-install", "pre-upgrade", "post-upgrade":
 			runs = true

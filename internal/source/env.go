@@ -22,7 +22,8 @@ type Env struct {
 	Generated func() (map[string]string, error)
 }
 
-// Capabilities is what a chart may know about the API server.
+// Capabilities is what a chart may know about the API server. For a field that
+// is empty, Helm's default applies.
 type Capabilities struct {
 	// Version is the git version, such as v1.34.3.
 	Version string

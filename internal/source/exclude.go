@@ -11,25 +11,33 @@ import (
 	"garboard.dev/garboard/internal/object"
 )
 
-// choose moves the objects that are left out on purpose to Skipped.
-func (r *renderer) choose() {
-	release := newOpenShift(r.spec.OpenShift, r.out.Objects)
+// skip moves each object for which there is a reason to Skipped.
+func (r *renderer) skip(reasonFor func(*object.Object) string) {
 	r.out.Objects = slices.DeleteFunc(r.out.Objects, func(o *object.Object) bool {
-		var reason string
-		if r.format == chartFormat {
-			reason = idleHook(o)
-		}
-		if reason == "" && release != nil {
-			reason = release.rejects(object.Map(o.Object, "metadata", "annotations"))
-		}
-		if len(r.excludes) > 0 && r.excludes.dropsObject(o.ID(), r.within(o.Pos)) {
-			reason = "it is excluded"
-		}
+		reason := reasonFor(o)
 		if reason != "" {
+			r.placeholders.unmaskAll(o)
 			r.out.Skipped = append(r.out.Skipped, object.Skipped{Object: o, Reason: reason})
 		}
 		return reason != ""
 	})
+}
+
+func (r *renderer) excluded(o *object.Object) string {
+	if len(r.excludes) > 0 && r.excludes.dropsObject(o.ID(), r.within(o.Pos)) {
+		return "it is excluded"
+	}
+	return ""
+}
+
+// choose skips what is left out on purpose. It follows the patches, so that
+// one of them can change an annotation that decides it.
+func (r *renderer) choose() {
+	r.skip(r.excluded)
+	if r.format == chartFormat {
+		r.skip(idleHook)
+	}
+	r.skip(newOpenShift(r.spec.OpenShift).rejects)
 	for i, e := range r.excludes {
 		if !e.used {
 			r.Warn(r.at("exclude", strconv.Itoa(i)), "this exclude matches nothing", "Check its spelling, or remove it.")

@@ -125,7 +125,7 @@ func (m *memory) recall(key string, generate reflect.Value, args []reflect.Value
 		return "", err
 	}
 	text := m.earlier[key]
-	if json.Unmarshal([]byte(text), reflect.New(generate.Type().Out(0)).Interface()) != nil || expired(text) {
+	if json.Unmarshal([]byte(text), reflect.New(generate.Type().Out(0)).Interface()) != nil || dueForRenewal(text) {
 		results := generate.Call(args)
 		if err, failed := results[len(results)-1].Interface().(error); failed {
 			return "", err
@@ -140,7 +140,9 @@ func (m *memory) recall(key string, generate reflect.Value, args []reflect.Value
 	return text, nil
 }
 
-func expired(text string) bool {
+// dueForRenewal is true in the last tenth of a certificate's life, so that its
+// successor is in place before it expires.
+func dueForRenewal(text string) bool {
 	var pair struct{ Cert string }
 	if json.Unmarshal([]byte(text), &pair) != nil {
 		return false // It is not a certificate.
@@ -150,5 +152,5 @@ func expired(text string) bool {
 		return true
 	}
 	certificate, err := x509.ParseCertificate(block.Bytes)
-	return err != nil || time.Now().After(certificate.NotAfter)
+	return err != nil || time.Until(certificate.NotAfter) <= certificate.NotAfter.Sub(certificate.NotBefore)/10
 }

@@ -22,7 +22,7 @@ func (r *renderer) kustomize(ctx context.Context) (objects []*object.Object) {
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionUnspecified // as the command has it
 	r.useLibraries(func() {
-		defer files.restoreProcess()
+		defer files.resetSchema()
 		built, err := krusty.MakeKustomizer(options).Run(files, top)
 		switch {
 		case r.failed(): // A file was refused, which says more than err does.

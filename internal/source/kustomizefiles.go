@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"os"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -37,7 +37,6 @@ type kustomizeFiles struct {
 	last         string
 	wantsOrigins bool
 	ownSchema    bool
-	stderr       *os.File
 }
 
 func newKustomizeFiles(ctx context.Context, r *renderer, top string) *kustomizeFiles {
@@ -53,11 +52,13 @@ func (f *kustomizeFiles) position(path string) object.Position {
 
 // CleanedAbs precedes every read, and alone sees the name before links are followed.
 func (f *kustomizeFiles) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
-	folder, name, err := f.FileSystem.CleanedAbs(path)
-	if err == nil && !f.r.boundary.holds(folder.Join(name)) {
-		f.r.Fail(f.position(path), "cannot be read: "+errOutside.Error(), "A fetched source can use only its own files.")
+	if errors.Is(f.r.boundary.check(path), errOutside) {
+		if problem := unreadable(f.position(path).File, errOutside); !slices.Contains(f.r.Errors, problem) {
+			f.r.Errors = append(f.r.Errors, problem)
+		}
 		return "", "", errOutside
 	}
+	folder, name, err := f.FileSystem.CleanedAbs(path)
 	switch named := isKustomization(filepath.Base(path)); {
 	case named && err == nil:
 		f.folderOf[folder.Join(name)] = filepath.Dir(path)
@@ -98,7 +99,6 @@ func (f *kustomizeFiles) kustomization(folder string, pos object.Position, data 
 	var content map[string]any
 	err := errors.Join(k.Unmarshal(data), yaml.Unmarshal(data, &content))
 	if err == nil {
-		f.noteDeprecated(pos, &k)
 		k.FixKustomization()
 		err = k.CheckEmpty()
 	}
@@ -110,49 +110,43 @@ func (f *kustomizeFiles) kustomization(folder string, pos object.Position, data 
 	}
 	f.checkKustomization(folder, pos, data, &k)
 	f.ownSchema = f.ownSchema || len(k.OpenAPI) > 0
-	if folder != f.top {
-		return data
+	modernize(content, &k)
+	if folder == f.top {
+		f.wantsOrigins = slices.Contains(k.BuildMetadata, types.OriginAnnotations)
+		drop(content, "buildMetadata")
+		content["buildMetadata"] = append(k.BuildMetadata, types.OriginAnnotations)
 	}
-	if f.wantsOrigins = slices.Contains(k.BuildMetadata, types.OriginAnnotations); f.wantsOrigins {
-		return data
-	}
-	// Keys match in any case, and a second spelling would win or lose by its order.
-	for key := range content {
-		if strings.EqualFold(key, "buildMetadata") {
-			delete(content, key)
-		}
-	}
-	content["buildMetadata"] = append(k.BuildMetadata, types.OriginAnnotations)
 	data, _ = json.Marshal(content) // It came from JSON.
 	return data
 }
 
-// noteDeprecated warns in Kustomize's place. Kustomize is about to write to
-// os.Stderr itself, and vars and patchesJson6902 have no exact equivalent that
-// it could be given instead.
-func (f *kustomizeFiles) noteDeprecated(pos object.Position, k *types.Kustomization) {
-	for _, warning := range *k.CheckDeprecatedFields() {
-		message, _, _ := strings.Cut(strings.TrimPrefix(warning, "# Warning: "), ". ")
-		problem := object.Problem{Pos: pos, Message: message, Hint: "`kustomize edit fix` updates the file."}
-		if !slices.Contains(f.r.Warnings, problem) {
-			f.r.Warnings = append(f.r.Warnings, problem)
-		}
-		if f.stderr != nil {
-			continue
-		}
-		if discard, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0); err == nil {
-			f.stderr, os.Stderr = os.Stderr, discard
-		}
+// modernize rewrites the deprecated fields that have an exact equivalent, or
+// Kustomize would write to standard error about a file that is not the user's.
+// FixKustomization has already moved two of them in k.
+func modernize(content map[string]any, k *types.Kustomization) {
+	if drop(content, "bases") {
+		drop(content, "resources")
+		content["resources"] = append([]string{}, k.Resources...)
+	}
+	if drop(content, "imageTags") {
+		drop(content, "images")
+		content["images"] = append([]types.Image{}, k.Images...)
+	}
+	if drop(content, "commonLabels") {
+		drop(content, "labels")
+		content["labels"] = append(k.Labels, types.Label{Pairs: k.CommonLabels, IncludeSelectors: true}) //nolint:staticcheck // It is read to replace it.
 	}
 }
 
-// restoreProcess undoes what the build did to the state of the process.
-func (f *kustomizeFiles) restoreProcess() {
-	if f.stderr != nil {
-		discard := os.Stderr
-		os.Stderr = f.stderr
-		_ = discard.Close()
-	}
+// drop removes a field in every letter case, as Kustomize reads them all.
+func drop(content map[string]any, field string) (found bool) {
+	before := len(content)
+	maps.DeleteFunc(content, func(key string, _ any) bool { return strings.EqualFold(key, field) })
+	return len(content) < before
+}
+
+// resetSchema keeps a kustomization's own schema from the next render.
+func (f *kustomizeFiles) resetSchema() {
 	if f.ownSchema {
 		openapi.ResetOpenAPI()
 	}

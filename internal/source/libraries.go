@@ -23,8 +23,10 @@ func (r *renderer) useLibraries(work func()) {
 	defer libraryState.Unlock()
 	capture := &logCapture{others: log.Writer()}
 	log.SetOutput(capture)
-	defer log.SetOutput(capture.others)
-	work()
+	func() {
+		defer log.SetOutput(capture.others)
+		work()
+	}()
 	for _, line := range capture.lines {
 		problem := libraryWarning(line)
 		if problem.Pos = r.whole(); problem.Message != "" && !slices.Contains(r.Warnings, problem) {
@@ -34,6 +36,7 @@ func (r *renderer) useLibraries(work func()) {
 }
 
 // logCapture keeps the libraries' lines, and passes on those of other goroutines.
+// It turns their log.Fatal, which would end the process, into a panic.
 type logCapture struct {
 	others io.Writer
 	lines  []string
@@ -42,8 +45,13 @@ type logCapture struct {
 func (c *logCapture) Write(p []byte) (int, error) {
 	callers := make([]uintptr, 16)
 	frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers)])
+	fatal := false
 	for frame, more := frames.Next(); more; frame, more = frames.Next() {
+		fatal = fatal || strings.HasPrefix(frame.Function, "log.Fatal")
 		if strings.HasPrefix(frame.Function, "helm.sh/") || strings.HasPrefix(frame.Function, "sigs.k8s.io/kustomize/") {
+			if fatal {
+				panic("a library gave up")
+			}
 			c.lines = append(c.lines, string(p))
 			return len(p), nil
 		}

@@ -23,27 +23,24 @@ type openShift struct {
 	stated bool
 }
 
-// newOpenShift returns nil if there is nothing to choose. Variants of one
-// object cannot all be applied, so they call for a choice even without options.
-func newOpenShift(options *v1alpha1.OpenShift, objects []*object.Object) *openShift {
+// newOpenShift has defaults, because variants of one object cannot all be
+// applied. Without options it keeps the objects that name no profile.
+func newOpenShift(options *v1alpha1.OpenShift) *openShift {
 	s := &openShift{stated: options != nil}
 	if s.stated {
 		s.OpenShift = *options
-	} else if !slices.ContainsFunc(objects, isVariant) {
-		return nil
 	}
 	s.Profile = cmp.Or(s.Profile, "self-managed-high-availability")
 	s.FeatureSet = cmp.Or(s.FeatureSet, "Default")
 	return s
 }
 
-func isVariant(o *object.Object) bool {
-	annotations := object.Map(o.Object, "metadata", "annotations")
-	return annotations[featureSetAnnotation] != nil || annotations[featureGateAnnotation] != nil
-}
-
 // rejects returns the reason to skip an object, or "".
-func (s *openShift) rejects(annotations map[string]any) string {
+func (s *openShift) rejects(o *object.Object) string {
+	annotations := object.Map(o.Object, "metadata", "annotations")
+	if len(annotations) == 0 && !s.stated {
+		return ""
+	}
 	sets, gates := listIn(annotations, featureSetAnnotation, ","), listIn(annotations, featureGateAnnotation, ",")
 	switch {
 	case s.Exclude != "" && annotations[excludePrefix+s.Exclude] == "true":

@@ -15,6 +15,9 @@ func (r *renderer) loadPlain(ctx context.Context) []*object.Object {
 		r.Add(findings)
 	}
 	for i, file := range files {
+		if r.spec.Template || r.placeholders != nil {
+			file.Data = asUTF8(file.Data)
+		}
 		files[i] = manifest.File{Name: r.label(file.Name), Data: r.placeholders.mask(file.Data)}
 	}
 	if r.spec.Template {

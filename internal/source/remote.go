@@ -6,17 +6,20 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
-	"strings"
 
 	"sigs.k8s.io/kustomize/api/provider"
 	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/yaml"
 
 	"garboard.dev/garboard/internal/object"
 )
 
 var (
-	// remotePath matches all that Kustomize would clone or download.
-	remotePath = regexp.MustCompile(`(?i)^(?:git::|https?:|(?:ssh|file)://|[a-z][a-z0-9-]*@|github\.com[/:])`)
+	// remoteBase matches all that Kustomize would clone or download, where a
+	// folder may stand. Where only a file may, it does not clone.
+	remoteBase = regexp.MustCompile(`(?i)^(?:git::|https?:|(?:ssh|file)://|[a-z][a-z0-9-]*@|github\.com[/:])`)
+	// remoteFile allows for KEY=PATH, as a generator's file may be written.
+	remoteFile = regexp.MustCompile(`(?i)^(?:[^=\n]*=)?https?:`)
 	// pathKey matches the fields of built-in plugins that name files.
 	pathKey = regexp.MustCompile(`(?i)^(?:paths?|files|envs?|targetFilePath)$`)
 )
@@ -26,8 +29,11 @@ func (f *kustomizeFiles) checkKustomization(folder string, pos object.Position, 
 		f.r.Fail(pos, "the kustomization inflates a Helm chart, which would run helm", "Make the chart an add-on of its own.")
 	}
 	plugins := slices.Concat(k.Generators, k.Transformers, k.Validators)
-	for _, path := range slices.Concat(pathsOf(k), plugins) {
-		f.refuseRemote(pos, data, path)
+	for _, path := range slices.Concat(k.Resources, k.Components, plugins) {
+		f.refuseRemote(pos, data, path, remoteBase)
+	}
+	for _, path := range filesOf(k) {
+		f.refuseRemote(pos, data, path, remoteFile)
 	}
 	if f.plugins[folder] {
 		// A patch could put an address into a configuration after it is checked.
@@ -47,8 +53,9 @@ func (f *kustomizeFiles) checkKustomization(folder string, pos object.Position, 
 	}
 }
 
-func pathsOf(k *types.Kustomization) []string {
-	paths := slices.Concat(k.Resources, k.Components, k.Crds, k.Configurations, []string{k.OpenAPI["path"]})
+//nolint:staticcheck // Kustomize still reads its deprecated fields.
+func filesOf(k *types.Kustomization) []string {
+	paths := slices.Concat(k.Crds, k.Configurations, []string{k.OpenAPI["path"]})
 	for _, p := range k.PatchesStrategicMerge {
 		paths = append(paths, string(p))
 	}
@@ -71,10 +78,14 @@ func (f *kustomizeFiles) checkPlugin(pos object.Position, data []byte) {
 	// What does not parse here does not parse for Kustomize.
 	configurations, _ := provider.NewDepProvider().GetResourceFactory().SliceFromBytes(data)
 	for _, configuration := range configurations {
-		content, _ := configuration.Map()
+		// This is the way by which a plugin gets its configuration.
+		var content map[string]any
+		if text, err := configuration.AsYAML(); err != nil || yaml.Unmarshal(text, &content) != nil {
+			f.r.Fail(pos, "the configuration of a generator or transformer cannot be read", "Check for keys that are repeated or are not strings.")
+		}
 		rewrite(content, nil, nil, func(text string, path []string) any {
 			if pathKey.MatchString(path[len(path)-1]) {
-				f.refuseRemote(pos, data, text)
+				f.refuseRemote(pos, data, text, remoteFile)
 			}
 			return text
 		})
@@ -82,9 +93,8 @@ func (f *kustomizeFiles) checkPlugin(pos object.Position, data []byte) {
 }
 
 // refuseRemote does not quote the address, which can hold a token.
-func (f *kustomizeFiles) refuseRemote(pos object.Position, data []byte, path string) {
-	// A generator's file may be written KEY=PATH.
-	if _, keyed, _ := strings.Cut(path, "="); !remotePath.MatchString(path) && !remotePath.MatchString(keyed) {
+func (f *kustomizeFiles) refuseRemote(pos object.Position, data []byte, path string, remote *regexp.Regexp) {
+	if !remote.MatchString(path) {
 		return
 	}
 	if before, _, found := bytes.Cut(data, []byte(path)); found {

@@ -26,6 +26,9 @@ type Spec struct {
 	Root, Label string
 	// BaseDir is what values files and patch files are relative to.
 	BaseDir string
+	// BaseRoot, if it is set, is a folder that those files must lie within. Set
+	// it when the author of the add-on may not read this machine's files.
+	BaseRoot string
 	// DefaultNamespace is the release namespace when Addon.Namespace is empty.
 	DefaultNamespace string
 	// At returns the position of a key of this add-on in garboard.yaml. It may be nil.
@@ -112,6 +115,9 @@ func (r *renderer) run(ctx context.Context) {
 	for _, step := range []func(){
 		func() { r.out.Objects = r.load(ctx) },
 		r.dropEmptyNamespaces,
+		// Before, so that an excluded object needs no variable, and in choose
+		// again, by the name that it has in the end.
+		func() { r.skip(r.excluded) },
 		r.substitute,
 		r.replace,
 		r.checkIdentities,
@@ -141,12 +147,13 @@ func (r *renderer) recognize() {
 	if r.spec.Stream != nil {
 		return
 	}
-	info, err := os.Stat(path)
-	if err == nil {
-		r.boundary, err = newBoundary(r.spec.Root)
+	var info os.FileInfo
+	var err error
+	if r.boundary, err = newBoundary(r.spec.Root); err == nil {
+		err = r.boundary.check(path)
 	}
 	if err == nil {
-		err = r.boundary.check(path)
+		info, err = os.Stat(path)
 	}
 	switch {
 	case err != nil:
@@ -166,6 +173,9 @@ func (r *renderer) recognize() {
 		r.format = kustomizeFormat
 	}
 }
+
+// StandsForFolder reports whether a file of this name makes its folder a chart or a kustomization.
+func StandsForFolder(name string) bool { return name == chartFile || isKustomization(name) }
 
 func (r *renderer) checkOptions() {
 	if r.spec.Template && r.format != plainFormat {
@@ -226,7 +236,7 @@ func (r *renderer) failed() bool { return len(r.Errors) > 0 }
 
 // failWith reports the error of a lookup.
 func (r *renderer) failWith(pos object.Position, err error) {
-	problem := object.Problem{Pos: pos, Message: err.Error()}
+	problem := object.Problem{Pos: pos, Message: err.Error(), Hint: "Correct that, and run the command again."}
 	if e, ok := errors.AsType[*facts.Error](err); ok {
 		problem.Message, problem.Hint = e.Message, e.Hint
 	}
@@ -250,15 +260,21 @@ func (r *renderer) releaseNamespace() string {
 	return cmp.Or(r.spec.Namespace, r.spec.DefaultNamespace, "default")
 }
 
-// readOwn reads a file that garboard.yaml names. It is the user's, so it may
-// lie outside a fetched source.
+// readOwn reads a text file that garboard.yaml names. It is the user's, so it
+// may lie outside a fetched source.
 func (r *renderer) readOwn(ctx context.Context, path string) (name string, data []byte, ok bool) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(r.spec.BaseDir, path)
 	}
-	data, err := readWhole(ctx, path)
+	limit, err := newBoundary(r.spec.BaseRoot)
+	if err == nil {
+		err = limit.check(path)
+	}
+	if err == nil {
+		data, err = readWhole(ctx, path)
+	}
 	if err != nil {
 		r.Errors = append(r.Errors, unreadable(path, err))
 	}
-	return path, data, err == nil
+	return path, asUTF8(data), err == nil
 }

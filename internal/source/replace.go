@@ -94,6 +94,13 @@ func (p *placeholders) unmask(objects []*object.Object) {
 	}
 }
 
+// unmaskAll takes every token out of an object that will get no values.
+func (p *placeholders) unmaskAll(o *object.Object) {
+	if p != nil {
+		rewrite(o.Object, nil, nil, func(text string, _ []string) any { return p.restore.Replace(text) })
+	}
+}
+
 func (r *renderer) replace() {
 	p := r.placeholders
 	if p == nil {

@@ -13,16 +13,6 @@ import (
 	"garboard.dev/garboard/internal/object"
 )
 
-// Load returns the objects in a file, whatever its name, or in the manifests
-// under a folder. Finding none is not an error. As with manifest.Parse, the
-// result is complete only if there is no error.
-func Load(ctx context.Context, path string) ([]*object.Object, object.Findings) {
-	files, findings := readFiles(ctx, path, &walker{})
-	objects, parsed := manifest.ParseFiles(ctx, path, files)
-	findings.Add(parsed)
-	return objects, findings
-}
-
 // readFiles returns the manifests that w finds at path.
 func readFiles(ctx context.Context, path string, w *walker) ([]manifest.File, object.Findings) {
 	w.seen = map[string]bool{}
@@ -55,14 +45,24 @@ func readFiles(ctx context.Context, path string, w *walker) ([]manifest.File, ob
 	return files, w.findings
 }
 
-// Read returns the objects in a stream, such as standard input. It stops
-// reading once the stream is past manifest.MaxFileSize.
-func Read(name string, r io.Reader) ([]*object.Object, object.Findings) {
-	data, err := readBounded(r, 0)
-	if err != nil {
-		return refuse(unreadable(name, err))
+// ReadStream returns the content of a stream such as standard input, which may never be closed.
+func ReadStream(ctx context.Context, name string, r io.Reader) ([]byte, object.Problems) {
+	data, err := detached(ctx, func() ([]byte, error) { return readBounded(r, 0) })
+	if ctx.Err() != nil {
+		return []byte{}, object.Problems{{Pos: object.Position{File: name}, Message: "the run ended while this was being read", Hint: "Check what feeds it, or raise --timeout."}}
+	} else if err != nil {
+		return []byte{}, object.Problems{unreadable(name, err)}
 	}
-	return manifest.Parse(name, data)
+	return data, nil
+}
+
+// ReadFile returns the content of a file that is no manifest.
+func ReadFile(ctx context.Context, path string) ([]byte, object.Problems) {
+	data, err := readWhole(ctx, path)
+	if err != nil {
+		return nil, object.Problems{unreadable(path, err)}
+	}
+	return data, nil
 }
 
 // readBounded reads one byte more than is allowed, so that the parser can tell.
@@ -74,15 +74,18 @@ func readBounded(r io.Reader, expected int64) ([]byte, error) {
 
 // readFile returns when ctx ends, even if path is a pipe that nobody writes to.
 func readFile(ctx context.Context, path string) ([]byte, error) {
+	return detached(ctx, func() ([]byte, error) { return openAndRead(ctx, path) })
+}
+
+// detached runs a read that cannot be interrupted, and so can outlive the call.
+func detached(ctx context.Context, read func() ([]byte, error)) ([]byte, error) {
 	type result struct {
 		data []byte
 		err  error
 	}
 	done := make(chan result, 1)
-	// Opening a pipe cannot be interrupted, so this can outlive the call until
-	// a writer appears.
 	go func() {
-		data, err := openAndRead(ctx, path)
+		data, err := read()
 		done <- result{data, err}
 	}()
 	select {
@@ -117,10 +120,6 @@ func openAndRead(ctx context.Context, path string) ([]byte, error) {
 	return readBounded(file, info.Size())
 }
 
-func refuse(problem object.Problem) ([]*object.Object, object.Findings) {
-	return nil, object.Findings{Errors: object.Problems{problem}}
-}
-
 func unreadable(path string, err error) object.Problem {
 	// The position names the path already.
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
@@ -129,7 +128,7 @@ func unreadable(path string, err error) object.Problem {
 	problem := object.Problem{Pos: object.Position{File: path}, Message: "cannot be read: " + err.Error(), Hint: "Check the path, and try again."}
 	switch {
 	case errors.Is(err, errOutside):
-		problem.Hint = "A fetched source can use only its own files."
+		problem.Hint = "Use only files within the source."
 	case errors.Is(err, fs.ErrPermission):
 		problem.Hint = "Give this user permission to read it."
 	case errors.Is(err, fs.ErrNotExist) && isLink(path):

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/manifest"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/source"
@@ -74,7 +75,7 @@ func wantProblems(t *testing.T, got object.Problems, want ...string) {
 
 func loadClean(t *testing.T, path string) []*object.Object {
 	t.Helper()
-	objects, findings := source.Load(t.Context(), path)
+	objects, findings := load(t.Context(), path)
 	wantProblems(t, append(findings.Errors, findings.Warnings...))
 	return objects
 }
@@ -94,7 +95,7 @@ func TestWhatIsNamedDirectlyIsRead(t *testing.T) {
 
 func TestMisSavedManifestsGetAWarning(t *testing.T) {
 	tree(t, "a.yaml.txt", "b.ymal", "c", "d.yaml ")
-	objects, findings := source.Load(t.Context(), ".")
+	objects, findings := load(t.Context(), ".")
 	wantFiles(t, objects)
 	wantProblems(t, findings.Warnings, "a.yaml.txt: this looks like", "b.ymal:", "c:", "d.yaml :")
 }
@@ -106,7 +107,7 @@ func TestMountedConfigMapLoadsOnce(t *testing.T) {
 
 func TestLinksAreFollowedOnce(t *testing.T) {
 	tree(t, "d/a.yaml", "d/b.yaml -> a.yaml", "d/loop -> .", "d/out -> ../other", "d/up -> ..", "other/c.yaml", "other/back -> ../d", "sibling.yaml")
-	objects, findings := source.Load(t.Context(), "d")
+	objects, findings := load(t.Context(), "d")
 	wantFiles(t, objects, "d/a.yaml", "d/out/c.yaml")
 	wantProblems(t, append(findings.Errors, findings.Warnings...), "d/up: the link leads to a folder above")
 }
@@ -114,21 +115,21 @@ func TestLinksAreFollowedOnce(t *testing.T) {
 func TestErrorsOfAllFilesComeTogether(t *testing.T) {
 	tree(t, "d/a.yaml -> gone", "d/b.yaml -> b.yaml", "d/d.yaml")
 	write(t, "d/c.yaml", configMap+"a: [\n")
-	objects, findings := source.Load(t.Context(), "d")
-	wantFiles(t, objects, "d/d.yaml")
+	objects, findings := load(t.Context(), "d")
+	wantFiles(t, objects)
 	wantProblems(t, findings.Errors, "d/a.yaml: the link points to nothing", "d/b.yaml: cannot be read", "d/c.yaml:4: invalid YAML")
 
-	_, findings = source.Load(t.Context(), "nowhere")
+	_, findings = load(t.Context(), "nowhere")
 	wantProblems(t, findings.Errors, "nowhere: no such file or folder")
 }
 
-func TestFolderThatNeedsRenderingIsOneError(t *testing.T) {
-	tree(t, "k/kustomization.yaml", "k/patch.yaml", "all/my chart/Chart.yaml", "all/my chart/templates/a.yaml")
+func TestFolderBelowThatNeedsRenderingIsOneError(t *testing.T) {
+	tree(t, "d/k/kustomization.yaml", "d/k/patch.yaml", "all/my chart/Chart.yaml", "all/my chart/templates/a.yaml")
 	for path, want := range map[string]string{
-		"k":   "k/kustomization.yaml: this folder is a kustomization, not plain manifests",
+		"d":   "d/k/kustomization.yaml: this folder is a kustomization, not plain manifests",
 		"all": "all/my chart/Chart.yaml: this folder is a Helm chart, not plain manifests",
 	} {
-		objects, findings := source.Load(t.Context(), path)
+		objects, findings := load(t.Context(), path)
 		wantFiles(t, objects)
 		wantProblems(t, findings.Errors, want)
 	}
@@ -141,9 +142,9 @@ func TestLargeSourcesAreRefusedUnread(t *testing.T) {
 	for _, name := range names {
 		must(t, os.Truncate(name, manifest.MaxFileSize))
 	}
-	_, findings := source.Load(t.Context(), "big.yaml")
+	_, findings := load(t.Context(), "big.yaml")
 	wantProblems(t, findings.Errors, "for one file")
-	_, findings = source.Load(t.Context(), "d")
+	_, findings = load(t.Context(), "d")
 	wantProblems(t, findings.Errors, "d: the files together")
 }
 
@@ -151,7 +152,7 @@ func TestCancelledLoadIsAnErrorNotAnEmptySource(t *testing.T) {
 	tree(t, "a.yaml")
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, findings := source.Load(ctx, ".")
+	_, findings := load(ctx, ".")
 	wantProblems(t, findings.Errors, "interrupted")
 }
 
@@ -160,13 +161,13 @@ type endless struct{}
 func (endless) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestReadTakesAStream(t *testing.T) {
-	objects, _ := source.Read("stdin", strings.NewReader(configMap))
+	objects, _ := read(t, strings.NewReader(configMap))
 	wantFiles(t, objects, "stdin")
 
-	_, findings := source.Read("stdin", endless{})
+	_, findings := read(t, endless{})
 	wantProblems(t, findings.Errors, "stdin: the input is larger")
 
-	objects, findings = source.Read("stdin", io.MultiReader(strings.NewReader(configMap), iotest.ErrReader(errors.New("cut off"))))
+	objects, findings = read(t, io.MultiReader(strings.NewReader(configMap), iotest.ErrReader(errors.New("cut off"))))
 	wantFiles(t, objects)
 	wantProblems(t, findings.Errors, "cut off")
 }
@@ -179,4 +180,18 @@ func TestRealAddonsLoadWithoutAFinding(t *testing.T) {
 	if total != 333 {
 		t.Errorf("loaded %d objects, want 333", total)
 	}
+}
+
+func load(ctx context.Context, path string) ([]*object.Object, object.Findings) {
+	rendered, findings := source.Render(ctx, source.Spec{Path: path, Addon: v1alpha1.Addon{Substitute: new(false)}}, source.Env{})
+	return rendered.Objects, findings
+}
+
+func read(t *testing.T, r io.Reader) ([]*object.Object, object.Findings) {
+	data, problems := source.ReadStream(t.Context(), "stdin", r)
+	if len(problems) > 0 {
+		return nil, object.Findings{Errors: problems}
+	}
+	rendered, findings := source.Render(t.Context(), source.Spec{Path: "stdin", Stream: data}, source.Env{})
+	return rendered.Objects, findings
 }

@@ -16,6 +16,10 @@ import (
 	"garboard.dev/garboard/internal/manifest"
 )
 
+// templateName serves for every file, whose own name could hold a % that
+// text/template would take for a verb.
+const templateName = "file"
+
 // executeTemplates replaces each file's data with its output.
 func (r *renderer) executeTemplates(ctx context.Context, files []manifest.File) {
 	funcs := repeatableFuncs()
@@ -25,17 +29,15 @@ func (r *renderer) executeTemplates(ctx context.Context, files []manifest.File) 
 		}
 		return need(receiver, names)
 	}
-	// A file's name could hold a %, which text/template would take for a verb.
-	const name = "file"
 	templates := make([]*template.Template, len(files))
 	for i, file := range files {
 		if len(file.Data) > manifest.MaxFileSize {
 			r.Errors = append(r.Errors, manifest.FileTooLarge(file.Name))
 			continue
 		}
-		t, err := template.New(name).Option("missingkey=error").Funcs(funcs).Parse(string(file.Data))
+		t, err := template.New(templateName).Option("missingkey=error").Funcs(funcs).Parse(string(file.Data))
 		if err != nil {
-			r.Errors = append(r.Errors, templateProblem(err, map[string]string{name: file.Name}, file.Name))
+			r.failTemplate(file, err)
 			continue
 		}
 		for _, defined := range t.Templates() {
@@ -49,19 +51,32 @@ func (r *renderer) executeTemplates(ctx context.Context, files []manifest.File) 
 	for i, file := range files {
 		out := boundedBuffer{ctx: ctx}
 		if err := templates[i].Execute(&out, rootScope(r.env.Values)); err != nil {
-			problem := templateProblem(err, map[string]string{name: file.Name}, file.Name)
-			if failure, ok := errors.AsType[ownError](err); ok {
-				r.failWith(problem.Pos, failure.error)
-			} else {
-				r.Errors = append(r.Errors, problem)
-			}
+			r.failTemplate(file, err)
 		}
 		files[i].Data = out.Bytes()
 	}
 }
 
+func (r *renderer) failTemplate(file manifest.File, err error) {
+	files := templateFiles{templateName: file}
+	problem := files.problem(err, file.Name)
+	if own, ok := errors.AsType[ownError](err); ok {
+		r.failWith(problem.Pos, own.error)
+		return
+	}
+	if refusal, ok := errors.AsType[refusalError](err); ok {
+		problem.Message, problem.Hint = "the template refuses its variables"+files.ownWords(string(refusal)), "Change the add-on's variables."
+	}
+	r.Errors = append(r.Errors, problem)
+}
+
 // ownError marks an error whose text is known to quote no value.
 type ownError struct{ error }
+
+// refusalError is the argument of fail, which can quote any.
+type refusalError string
+
+func (refusalError) Error() string { return "refused" }
 
 type boundedBuffer struct {
 	bytes.Buffer
@@ -86,7 +101,7 @@ func repeatableFuncs() template.FuncMap {
 		delete(funcs, name)
 	}
 	maps.Copy(funcs, orderedFuncs())
-	funcs["fail"] = func(message string) (string, error) { return "", ownError{errors.New(message)} }
+	funcs["fail"] = func(message string) (string, error) { return "", refusalError(message) }
 	return funcs
 }
 

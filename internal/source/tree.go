@@ -4,7 +4,16 @@ import "text/template/parse"
 
 // eachCommand visits the commands of a template, each after those in its
 // arguments, so that visit may replace the arguments.
-func eachCommand(node parse.Node, visit func(*parse.CommandNode)) {
+func eachCommand(root parse.Node, visit func(*parse.CommandNode)) {
+	eachNode(root, func(node parse.Node) {
+		if command, ok := node.(*parse.CommandNode); ok {
+			visit(command)
+		}
+	})
+}
+
+// eachNode visits each node after its children.
+func eachNode(node parse.Node, visit func(parse.Node)) {
 	var children []parse.Node
 	switch node := node.(type) {
 	case *parse.ListNode:
@@ -29,11 +38,11 @@ func eachCommand(node parse.Node, visit func(*parse.CommandNode)) {
 		children = []parse.Node{node.Pipe, node.List, node.ElseList}
 	case *parse.CommandNode:
 		children = node.Args
-		defer visit(node)
 	}
 	for _, child := range children {
-		eachCommand(child, visit)
+		eachNode(child, visit)
 	}
+	visit(node)
 }
 
 // calledBy returns the name of a command's function, or "".

@@ -8,15 +8,13 @@ import (
 	"os"
 	"syscall"
 	"testing"
-
-	"garboard.dev/garboard/internal/source"
 )
 
 func TestPipeInAFolderIsNotOpened(t *testing.T) {
 	tree(t, "d/a.yaml")
 	must(t, syscall.Mkfifo("d/pipe.yaml", 0o644))
 	must(t, syscall.Mkfifo("d/other", 0o644))
-	_, findings := source.Load(t.Context(), "d")
+	_, findings := load(t.Context(), "d")
 	wantProblems(t, findings.Errors, "d/pipe.yaml: this is a pipe")
 }
 
@@ -42,7 +40,7 @@ func TestSilentPipeEndsWithTheContext(t *testing.T) {
 			t.Cleanup(func() { _ = w.Close() })
 		}
 	}()
-	_, findings := source.Load(ctx, "pipe")
+	_, findings := load(ctx, "pipe")
 	wantProblems(t, findings.Errors, "interrupted")
 }
 
@@ -52,6 +50,6 @@ func TestUnreadableFileIsAnError(t *testing.T) {
 	}
 	tree(t, "a.yaml")
 	must(t, os.Chmod("a.yaml", 0))
-	_, findings := source.Load(t.Context(), ".")
+	_, findings := load(t.Context(), ".")
 	wantProblems(t, findings.Errors, "a.yaml: cannot be read: permission denied")
 }

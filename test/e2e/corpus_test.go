@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -99,4 +100,93 @@ func TestPlatformIsAdoptedFromKubectl(t *testing.T) {
 			s.writesNothing(s.garboard(append([]string{"apply", "--adopt"}, paths...)...), 0).says("131 unchanged")
 		})
 	}
+}
+
+// wholeCorpus is all that the corpus needs to be said about it. CORPUS stands for its folder.
+const wholeCorpus = `addons:
+- {name: calico, source: {path: CORPUS/calico}}
+- {name: cert-manager, source: {path: CORPUS/cert-manager}}
+- {name: cluster-api-crds, source: {path: CORPUS/cluster-api-crds}}
+- {name: flannel, source: {path: CORPUS/flannel}}
+- {name: gatekeeper, source: {path: CORPUS/gatekeeper}}
+- {name: gateway-api, source: {path: CORPUS/gateway-api}}
+- {name: ingress-nginx, source: {path: CORPUS/ingress-nginx}}
+- {name: kapp-controller, source: {path: CORPUS/kapp-controller}}
+- {name: local-path, source: {path: CORPUS/local-path}}
+- {name: metallb, source: {path: CORPUS/metallb}}
+- {name: metrics-server, source: {path: CORPUS/metrics-server}}
+- name: kube-prometheus
+  source: {path: CORPUS/kube-prometheus}
+  exclude: [{name: v1beta1.metrics.k8s.io}, {name: "system:aggregated-metrics-reader"}]
+- name: openstack-ccm
+  source: {path: CORPUS/openstack-ccm}
+  exclude: [{kind: Pod}]
+  patches:
+  - patch: |
+      {apiVersion: apps/v1, kind: DaemonSet, metadata: {namespace: kube-system, name: openstack-cloud-controller-manager},
+       spec: {template: {spec: {containers: [{name: openstack-cloud-controller-manager, env: [{name: CLUSTER_NAME, value: "${cluster.id}"}]}]}}}}
+- name: openshift-cvo
+  source: {path: CORPUS/openshift-cvo}
+  template: true
+  vars: {ReleaseImage: "registry.invalid/release:1", ClusterProfile: self-managed-high-availability}
+  openshift: {featureSet: TechPreviewNoUpgrade}
+- name: capi-crs-aws
+  source: {path: CORPUS/capi-crs-aws}
+  replace: {"${CLUSTER_NAME}": edge, "${CONTROL_PLANE_MACHINE_COUNT}": "3", "${WORKER_MACHINE_COUNT}": "3"}
+`
+
+func TestEveryAddonOfTheCorpusAppliesUnmodified(t *testing.T) {
+	corpus := testenv.Shared(t, "corpus")
+	s := private(t, "corpus", sandbox.Options{})
+	// OpenShift's installer makes these.
+	s.kubectl("create", "namespace", "openshift-config")
+	s.kubectl("create", "namespace", "openshift-config-managed")
+	r := s.garboard("apply", "-o", "json", s.list(strings.ReplaceAll(wholeCorpus, "CORPUS", corpus))).
+		until("webhook cert-manager-webhook", "2 objects need webhook metallb-webhook-configuration", "the kind K8sRequiredLabels").interrupt().exits(3)
+
+	type counts struct{ applied, waiting, skipped int }
+	got := map[string]counts{}
+	var cvo []string
+	for _, o := range r.objects() {
+		c := got[o.Addon]
+		switch {
+		case o.Action == "skipped":
+			c.skipped++
+		case o.State == "applied":
+			c.applied++
+		case o.Cause.Code == "webhook-down" || o.Cause.Code == "kind-missing":
+			c.waiting++
+		default:
+			t.Errorf("%s %s of %s: %s", o.Kind, o.Name, o.Addon, o.Reason)
+		}
+		if got[o.Addon] = c; o.Kind == "ClusterVersionOperator" {
+			cvo = append(cvo, o.Source.File[strings.LastIndex(o.Source.File, "-")+1:]+" "+o.Action)
+		}
+	}
+	for addon, wanted := range map[string]counts{
+		"calico": {38, 0, 0}, "capi-crs-aws": {5, 6, 0}, "cert-manager": {49, 1, 0}, "cluster-api-crds": {3, 0, 0}, "flannel": {6, 0, 0},
+		"gatekeeper": {32, 1, 0}, "gateway-api": {12, 0, 0}, "ingress-nginx": {19, 0, 0}, "kapp-controller": {16, 0, 0},
+		"kube-prometheus": {129, 0, 2}, "local-path": {9, 0, 0}, "metallb": {26, 2, 0}, "metrics-server": {9, 0, 0},
+		"openshift-cvo": {16, 1, 2}, "openstack-ccm": {6, 0, 1},
+	} {
+		if got[addon] != wanted {
+			t.Errorf("%s: %+v, want %+v", addon, got[addon], wanted)
+		}
+	}
+	want(t, "the variants", strings.Join(cvo, ", "), "TechPreviewNoUpgrade.yaml none, DevPreviewNoUpgrade.yaml skipped")
+	s.has("configmaps/openshift-lightspeed/cluster-update-advisory-prompt")
+	s.wantField("deployments/openshift-cluster-version/cluster-version-operator", "spec template spec containers 0 image", "registry.invalid/release:1")
+	alerts := s.field("prometheusrules.monitoring.coreos.com/openshift-cluster-version/cluster-version-operator", "spec")
+	if !strings.Contains(alerts, "{{ $value | humanizeDuration }}") || strings.Contains(alerts, `{{ \"{{`) {
+		t.Errorf("the alerts are not rendered exactly once: %s", alerts)
+	}
+	if env := s.field("daemonsets/kube-system/openstack-cloud-controller-manager", "spec template spec containers 0 env"); !regexp.MustCompile(`"CLUSTER_NAME","value":"c[0-9a-f]{12}"`).MatchString(env) {
+		t.Errorf("the cloud controller has no name of its own: %s", env)
+	}
+}
+
+func TestCheckIsQuietOnPlatformAndNamesTheDefaultClusterName(t *testing.T) {
+	s := shared(t)
+	s.garboard(append([]string{"check"}, testenv.Corpus(t, testenv.Platform()...)...)...).exits(0).says("Checked 216 objects against the cluster: 0 errors, 0 warnings.")
+	command(t, "check", testenv.Corpus(t, "openstack-ccm")[0]).exits(1).says("openstack-cloud-controller-manager-ds.yaml:75", "Set CLUSTER_NAME to ${cluster.id}")
 }

@@ -33,8 +33,12 @@ func TestSurvivesEveryKindOfTransientFault(t *testing.T) {
 	s := shared(t)
 	// Each distinct request fails once, in one of these ways. Two of them carry it out first.
 	faults := []func(http.Handler, http.ResponseWriter, *http.Request){
-		func(_ http.Handler, w http.ResponseWriter, _ *http.Request) { http.Error(w, "", http.StatusInternalServerError) },
-		func(_ http.Handler, w http.ResponseWriter, _ *http.Request) { http.Error(w, "<html>", http.StatusBadGateway) },
+		func(_ http.Handler, w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "", http.StatusInternalServerError)
+		},
+		func(_ http.Handler, w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "<html>", http.StatusBadGateway)
+		},
 		func(_ http.Handler, w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Retry-After", "1")
 			http.Error(w, "", http.StatusTooManyRequests)

@@ -29,7 +29,9 @@ func annotated(name, key, value string) string {
 	return fmt.Sprintf("%s, annotations: {garboard.dev/%s: %q}", name, key, value)
 }
 
-func configMap(name, data string) string { return manifest("v1", "ConfigMap", name, "data: {"+data+"}") }
+func configMap(name, data string) string {
+	return manifest("v1", "ConfigMap", name, "data: {"+data+"}")
+}
 
 func configMaps(n int) string {
 	all := make([]string, n)

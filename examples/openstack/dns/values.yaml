@@ -1,0 +1,4 @@
+image: ""
+clusterIP: ""
+domain: cluster.local
+replicas: 2

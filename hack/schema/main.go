@@ -1,0 +1,58 @@
+// Command schema writes the JSON Schema of garboard.yaml, from the types and their comments.
+package main
+
+import (
+	"encoding/json"
+	"log"
+	"os"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"github.com/invopop/jsonschema"
+
+	"garboard.dev/garboard/api/v1alpha1"
+)
+
+// It runs in api/v1alpha1.
+const output = "../../schema/garboard.schema.json"
+
+func main() {
+	r := jsonschema.Reflector{ExpandedStruct: true, Anonymous: true, Mapper: special}
+	if err := r.AddGoComments(reflect.TypeFor[v1alpha1.Addons]().PkgPath(), ".", jsonschema.WithFullComment()); err != nil {
+		log.Fatal(err)
+	}
+	// A line that starts with + is for the generator of CRDs.
+	markers := regexp.MustCompile(`(?m)^\+.*$`)
+	for key, comment := range r.CommentMap {
+		r.CommentMap[key] = strings.Join(strings.Fields(markers.ReplaceAllString(comment, "")), " ")
+	}
+	schema := r.Reflect(&v1alpha1.Addons{})
+	schema.Title = "garboard.yaml"
+	schema.Properties.Value("apiVersion").Const = v1alpha1.APIVersion
+	schema.Properties.Value("kind").Const = v1alpha1.KindAddons
+	schema.Definitions["Addon"].Properties.Value("onConflict").Enum = []any{"take", "yield", "fail"}
+	for _, key := range []string{"path", "url", "git", "oci", "helm"} {
+		source := schema.Definitions["Source"]
+		source.OneOf = append(source.OneOf, &jsonschema.Schema{Required: []string{key}})
+	}
+	text, err := json.MarshalIndent(schema, "", "  ")
+	if err == nil {
+		err = os.WriteFile(output, append(text, '\n'), 0o644)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func special(t reflect.Type) *jsonschema.Schema {
+	switch t {
+	case reflect.TypeFor[json.RawMessage]():
+		return &jsonschema.Schema{Type: "object"}
+	case reflect.TypeFor[map[string]string]():
+		// Garboard takes a number or a boolean as it is written.
+		scalar := &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "string"}, {Type: "number"}, {Type: "boolean"}}}
+		return &jsonschema.Schema{Type: "object", AdditionalProperties: scalar}
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package addon
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/discover"
+	"garboard.dev/garboard/internal/facts"
+	"garboard.dev/garboard/internal/fetch"
+	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/plan"
+	"garboard.dev/garboard/internal/source"
+)
+
+// target is whom an attempt asks about the cluster.
+type target struct {
+	reader *discover.Reader
+	// live says that the reader has a cluster, and later that it has none yet, but will.
+	live, later bool
+}
+
+// attempt is one try at loading one add-on.
+type attempt struct {
+	ctx context.Context
+	Source
+	target
+	settings Settings
+
+	// obstacle is the first question that could not be answered yet.
+	obstacle *plan.Obstacle
+	asked    bool
+	// values holds the variables that were read from live objects.
+	values map[string]discover.Value
+}
+
+func newAttempt(ctx context.Context, s Source, settings Settings, t target) *attempt {
+	s.DefaultNamespace = settings.Namespace
+	return &attempt{ctx: ctx, Source: s, target: t, settings: settings, values: map[string]discover.Value{}}
+}
+
+// putOff marks the findings that come of an obstacle, and are no fault of the source.
+const putOff = "\x00not yet"
+
+func (a *attempt) load() load {
+	rendered, findings := a.render(a.env(false))
+	var input *plan.Input
+	if len(findings.Errors) == 0 {
+		var prepared object.Findings
+		input, prepared = plan.Prepare([]plan.Addon{a.addon(rendered)})
+		findings.Add(prepared)
+	}
+	findings.Errors = slices.DeleteFunc(findings.Errors, func(p object.Problem) bool { return strings.Contains(p.Message, putOff) })
+	scrub(findings.Errors, a.secrets())
+	scrub(findings.Warnings, a.secrets())
+	switch {
+	case a.live && a.ctx.Err() != nil:
+		input = plan.Unloaded(a.Name, plan.Obstacle{Code: "not-reached", Message: "the run ended before reaching it", Hint: "Run the same command again.", Brief: true})
+	case len(findings.Errors) > 0:
+		input = plan.Unloaded(a.Name, plan.Faulty("source", findings.Errors))
+	case a.obstacle != nil:
+		input, findings.Warnings = plan.Unloaded(a.Name, *a.obstacle), nil
+	}
+	return load{input: input, warnings: findings.Warnings, asked: a.asked}
+}
+
+func (a *attempt) render(env source.Env) (source.Rendered, object.Findings) {
+	rendered, findings := source.Render(a.ctx, a.Spec, env)
+	for _, o := range rendered.Objects {
+		findings.Add(facts.InjectEndpoint(o, a.fact))
+		findings.Add(facts.InjectProxy(o, a.proxy))
+	}
+	return rendered, findings
+}
+
+func (a *attempt) addon(rendered source.Rendered) plan.Addon {
+	addon := plan.Addon{
+		Name: a.Name, Namespace: a.Namespace, EnsureNamespace: a.Namespace != "", DependsOn: a.DependsOn,
+		Objects: rendered.Objects, Skipped: rendered.Skipped, Memory: a.memory(rendered.Generated), Mask: a.mask(rendered),
+		SkipOwnWebhooks: isOff(a.WaitForWebhooks), SkipRunLevels: isOff(a.RunLevels),
+	}
+	if addon.Namespace == "" {
+		addon.Namespace = a.settings.Namespace
+	}
+	return addon
+}
+
+func (a *attempt) env(standIns bool) source.Env {
+	return source.Env{
+		Values: facts.Values{Fact: a.fact, Var: a.variables(standIns)},
+		Cluster: func() (source.Capabilities, error) {
+			version, apiVersions, err := a.reader.Capabilities(a.ctx)
+			return source.Capabilities{Version: version, APIVersions: apiVersions}, a.answer(err)
+		},
+		Lookup: func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+			found, err := a.reader.Lookup(a.ctx, apiVersion, kind, namespace, name)
+			return found, a.answer(err)
+		},
+		Generated: a.remembered,
+	}
+}
+
+func (a *attempt) fact(name string) (string, error) {
+	value, err := a.reader.Fact(a.ctx, name)
+	if fault, ok := errors.AsType[*facts.Error](err); a.later && (err == nil || (ok && !fault.Absent)) {
+		a.asked = true
+		return value, err // A flag gives it, or no cluster would.
+	}
+	return value, a.answer(err)
+}
+
+func (a *attempt) proxy() (facts.Proxy, error) {
+	proxy, err := a.reader.Proxy(a.ctx)
+	return proxy, a.answer(err)
+}
+
+// answer takes the error of a question to the cluster, and notes it if it will pass.
+func (a *attempt) answer(err error) error {
+	a.asked = true
+	_, final := errors.AsType[*facts.Error](err)
+	pending, isPending := errors.AsType[*discover.Pending](err)
+	switch {
+	case a.later:
+		return a.await(plan.Obstacle{Code: "api-server", Message: "needs the API server", Brief: true})
+	case err == nil || final:
+		return err
+	case isPending:
+		return a.await(plan.Obstacle{Code: "fact-missing", Message: pending.Message, Hint: pending.Hint, Brief: true})
+	}
+	fault := cluster.Classify(err)
+	if fault.Class == cluster.Forbidden {
+		return &facts.Error{Message: fault.Message, Hint: "Allow this identity to read it, or state the value with --fact or --var."}
+	}
+	brief := slices.Contains([]cluster.Class{cluster.Unreachable, cluster.Busy, cluster.Credentials}, fault.Class)
+	return a.await(plan.Obstacle{
+		Code: string(fault.Class), Message: "needs an answer from the cluster: " + fault.Message, Hint: "Run the same command again, or raise --timeout.", Brief: brief,
+	})
+}
+
+func (a *attempt) await(why plan.Obstacle) error {
+	if a.obstacle == nil {
+		a.obstacle = &why
+	}
+	return &facts.Error{Message: putOff}
+}
+
+func problemOf(pos object.Position, err error) object.Problem {
+	if e, ok := errors.AsType[*fetch.Error](err); ok {
+		return object.Problem{Pos: pos, Message: e.Message, Hint: e.Hint}
+	}
+	return object.Problem{Pos: pos, Message: err.Error()}
+}

@@ -1,0 +1,103 @@
+package addon
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/discover"
+	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/plan"
+)
+
+// Settings is what all the add-ons of a run share.
+type Settings struct {
+	// Namespace is for add-ons that name none.
+	Namespace string
+	// Vars override every add-on's own.
+	Vars      map[string]string
+	Overrides discover.Overrides
+	// InventoryNamespace is also where generated passwords are kept.
+	InventoryNamespace string
+}
+
+// Loader turns sources into the input of one run. An add-on is loaded as soon
+// as all that it asks of the cluster can be answered, and then stays as it is.
+type Loader struct {
+	settings Settings
+	sources  []Source
+	loads    []load
+	warnings object.Problems
+}
+
+// load is the outcome of one attempt to load an add-on.
+type load struct {
+	input    *plan.Input
+	warnings object.Problems
+	// asked says that the input depends on the cluster.
+	asked bool
+}
+
+// settled reports whether another attempt would change nothing.
+func (l load) settled(addon string) bool {
+	return l.input != nil && (l.input.Loaded(addon) || l.input.Unloaded[addon].Final)
+}
+
+// NewLoader takes sources that have been fetched.
+func NewLoader(sources []Source, settings Settings) *Loader {
+	return &Loader{settings: settings, sources: sources, loads: make([]load, len(sources))}
+}
+
+// Early loads what needs no cluster, so that a mistake shows while the server is still down.
+func (l *Loader) Early(ctx context.Context) *plan.Input {
+	return l.attempt(ctx, target{reader: discover.New(nil, nil, l.settings.Overrides), later: true})
+}
+
+// Offline loads the rest without a cluster.
+func (l *Loader) Offline(ctx context.Context) *plan.Input {
+	return l.attempt(ctx, target{reader: discover.New(nil, nil, l.settings.Overrides)})
+}
+
+// Live loads the rest from a cluster.
+func (l *Loader) Live(ctx context.Context, client *cluster.Client, kinds *cluster.Kinds) *plan.Input {
+	return l.attempt(ctx, target{reader: discover.New(client, kinds, l.settings.Overrides), live: true})
+}
+
+func (l *Loader) attempt(ctx context.Context, t target) *plan.Input {
+	var wg sync.WaitGroup
+	for i, s := range l.sources {
+		if !l.loads[i].settled(s.Name) {
+			wg.Go(func() { l.loads[i] = newAttempt(ctx, s, l.settings, t).load() })
+		}
+	}
+	wg.Wait()
+	inputs := make([]*plan.Input, len(l.loads))
+	for i, load := range l.loads {
+		inputs[i] = load.input
+		l.warn(load.warnings)
+	}
+	return plan.Join(inputs...)
+}
+
+func (l *Loader) warn(warnings object.Problems) {
+	for _, warning := range warnings {
+		if !slices.Contains(l.warnings, warning) {
+			l.warnings = append(l.warnings, warning)
+		}
+	}
+}
+
+// Warnings returns those of every attempt so far. Later calls only add to the end.
+func (l *Loader) Warnings() object.Problems { return l.warnings }
+
+// Order plans an input, and returns all its errors together.
+func (l *Loader) Order(in *plan.Input, served plan.Served) (*plan.Plan, object.Problems) {
+	var problems object.Problems
+	for _, addon := range in.Addons {
+		problems = append(problems, in.Unloaded[addon].Problems...)
+	}
+	ordered, findings := in.Order(served)
+	l.warn(findings.Warnings)
+	return ordered, append(problems, findings.Errors...)
+}

@@ -1,0 +1,104 @@
+package addon
+
+import (
+	"context"
+	"net/netip"
+	"path/filepath"
+	"strconv"
+
+	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/config"
+	"garboard.dev/garboard/internal/engine"
+	"garboard.dev/garboard/internal/fetch"
+	"garboard.dev/garboard/internal/health"
+	"garboard.dev/garboard/internal/inventory"
+	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/source"
+)
+
+// Source is one add-on, and where its files are. A remote one has no Path until it is fetched.
+type Source struct {
+	source.Spec
+	// Shared is the variables of the list that it comes from.
+	Shared Variables
+	// List names the add-ons of that list.
+	List []string
+}
+
+// Variables is one level of variables.
+type Variables struct {
+	Stated map[string]string
+	From   []v1alpha1.VarFrom
+}
+
+// Listed returns the add-ons of a garboard.yaml.
+func Listed(name string, file *config.File) []Source {
+	dir := filepath.Dir(name)
+	var names []string
+	for _, a := range file.Addons.Addons {
+		names = append(names, a.Name)
+	}
+	sources := make([]Source, len(names))
+	for i, a := range file.Addons.Addons {
+		at := func(path ...string) object.Position {
+			return file.At(append([]string{"addons", strconv.Itoa(i)}, path...)...)
+		}
+		path := a.Source.Path
+		if path != "" && !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		sources[i] = Source{Spec: source.Spec{Addon: a, Path: path, BaseDir: dir, At: at}, Shared: Variables{file.Vars, file.VarsFrom}, List: names}
+	}
+	return sources
+}
+
+// Position returns the place of one of the add-on's keys in its list, or else its path.
+func (s Source) Position(path ...string) object.Position {
+	if s.At == nil {
+		return object.Position{File: s.Path}
+	}
+	return s.At(path...)
+}
+
+// Fetch makes a remote source local.
+func (s *Source) Fetch(ctx context.Context, fetcher *fetch.Fetcher) object.Problems {
+	if s.Path != "" {
+		return nil
+	}
+	fetched, err := fetcher.Fetch(ctx, s.Source)
+	if err != nil {
+		return object.Problems{problemOf(s.Position("source"), err)}
+	}
+	s.Path, s.Root, s.Label, s.Source = fetched.Path, fetched.Root, fetched.Label, fetched.Pinned
+	return nil
+}
+
+// Policy returns what the add-on asks of the engine.
+func (s Source) Policy() (engine.Policy, object.Problems) {
+	policy := engine.Policy{NoPrune: isOff(s.Prune), Adopt: s.Adopt, OnConflict: engine.OnConflict(s.OnConflict), Writer: inventory.Writer{List: s.List}}
+	var problems object.Problems
+	for i, check := range s.HealthChecks {
+		rule, err := health.Compile(check)
+		if err != nil {
+			problems = append(problems, object.Problem{
+				Pos: s.Position("healthChecks", strconv.Itoa(i)), Message: "the health check is not valid CEL: " + err.Error(), Hint: "Correct the expression.",
+			})
+			continue
+		}
+		policy.Checks = append(policy.Checks, rule)
+	}
+	return policy, problems
+}
+
+func isOff(option *bool) bool { return option != nil && !*option }
+
+// Addresses parses a list's reserveIPs, which have been validated.
+func Addresses(texts []string) []netip.Addr {
+	var ips []netip.Addr
+	for _, text := range texts {
+		if ip, err := netip.ParseAddr(text); err == nil {
+			ips = append(ips, ip.Unmap())
+		}
+	}
+	return ips
+}

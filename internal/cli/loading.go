@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"garboard.dev/garboard/internal/addon"
+	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/engine"
+	"garboard.dev/garboard/internal/lint"
+	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/plan"
+)
+
+// loading is a command's add-ons on their way from files to a plan.
+type loading struct {
+	*addons
+	settings addon.Settings
+	loader   *addon.Loader
+	// input and plan hold what is loaded so far. Errors stop the command.
+	input *plan.Input
+	plan  *plan.Plan
+	// told is the warnings that have been printed.
+	told object.Problems
+}
+
+// load does all that needs no cluster. Its error is about usage.
+func (c *connection) load(ctx context.Context, sources *sourceFlags) (*loading, error) {
+	l := &loading{settings: sources.settings}
+	var err error
+	if l.settings.Namespace, err = c.defaultNamespace(); err != nil {
+		return nil, err
+	}
+	l.settings.InventoryNamespace = c.inventoryNamespace
+	if l.settings.Overrides.APIEndpoint != "" {
+		if config, err := c.config(); err == nil {
+			l.settings.Overrides.KubeconfigHost = config.Host
+		}
+	}
+	l.addons = sources.read(ctx)
+	l.loader = addon.NewLoader(slices.DeleteFunc(slices.Clone(l.sources), func(s addon.Source) bool { return s.Path == "" }), l.settings)
+	l.take(l.loader.Early(ctx), plan.Offline)
+	return l, nil
+}
+
+func (l *loading) take(input *plan.Input, served plan.Served) {
+	var problems object.Problems
+	l.plan, problems = l.loader.Order(input, served)
+	l.input, l.Errors = input, append(l.Errors, problems...)
+}
+
+// news returns the warnings that it has not returned before.
+func (l *loading) news() object.Problems {
+	all := slices.Concat(l.Warnings, l.loader.Warnings())
+	news := all[len(l.told):]
+	l.told = all
+	return news
+}
+
+// runSources loads add-ons and runs them. Its error is about usage.
+func (t *target) runSources(ctx context.Context, sources *sourceFlags, policy *policyFlags) (*engine.Result, error) {
+	ctx, cancel, err := t.deadline(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer cancel()
+	l, err := t.load(ctx, sources)
+	if err != nil {
+		return nil, err
+	}
+	printer(t.Err).Warnings(l.news())
+	if t.early = l.told; len(l.Errors) > 0 {
+		return &engine.Result{Addons: l.names(), Errors: l.Errors, Done: true}, nil
+	}
+
+	opts := t.opts
+	policy.set(&opts, l.policies)
+	opts.ReserveIPs = slices.Concat(opts.ReserveIPs, l.reserved)
+	var linting sync.WaitGroup
+	var findings []lint.Finding
+	var once sync.Once
+	opts.Load = func(ctx context.Context, client *cluster.Client, kinds *cluster.Kinds) *plan.Input {
+		input := l.loader.Live(ctx, client, kinds)
+		if len(input.Unloaded) == 0 {
+			// Beside the run, so that its requests cost no time.
+			once.Do(func() {
+				linting.Go(func() { findings = addon.Check(ctx, input, client, kinds, l.settings.Overrides) })
+			})
+		}
+		return input
+	}
+	result := t.run(ctx, l.input, opts, linting.Wait)
+	result.Warnings = slices.Concat(l.news(), problemsOf(findings), result.Warnings)
+	return result, nil
+}
+
+func problemsOf(findings []lint.Finding) object.Problems {
+	problems := make(object.Problems, len(findings))
+	for i, f := range findings {
+		problems[i] = f.Problem
+	}
+	return problems
+}

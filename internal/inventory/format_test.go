@@ -1,0 +1,72 @@
+package inventory
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+func stored(version, entries string) map[string]any {
+	return map[string]any{"data": map[string]any{"version": version, "addon": "dns", "owner": "cli", entriesKey: entries}}
+}
+
+// Later releases must read this as it is.
+const formatOne = `{"group":"apps","kind":"Deployment","namespace":"n","name":"a","version":"v1","resource":"deployments","uid":"u","digest":"d","fields":"f",` +
+	`"foreign":true,"inherited":"spec.a","behind":true,"kept":true,"yielded":true,"createOnly":true,"job":"started","dormant":true,"upgrade":true,` +
+	`"readyIf":"r","failedIf":"x"}` + "\n"
+
+func TestFormatOneIsReadWhole(t *testing.T) {
+	r, err := decode(stored("1", formatOne))
+	want := Entry{
+		ID: object.Deployment.ID("n", "a"), Version: "v1", Plural: "deployments", UID: "u", Digest: "d", Fields: "f", Foreign: true, Inherited: "spec.a",
+		Behind: true, Kept: true, Yielded: true, CreateOnly: true, Job: JobStarted, Dormant: true, Upgrade: true, ReadyIf: "r", FailedIf: "x",
+	}
+	if err != nil || r.entries[want.ID] != want {
+		t.Errorf("got %+v, %v", r, err)
+	}
+}
+
+func TestNewerOrDamagedRecordIsRefused(t *testing.T) {
+	if _, err := decode(stored("2", formatOne)); !errors.Is(err, errNewer) {
+		t.Errorf("format 2: %v", err)
+	}
+	for _, entries := range []string{formatOne[:40], `{"kind":"Pod","name":"../b"}`, "{}"} {
+		if _, err := decode(stored("1", entries)); err == nil {
+			t.Errorf("read %s", entries)
+		}
+	}
+}
+
+func TestLargeRecordFitsAConfigMap(t *testing.T) {
+	r := record{addon: "many", owner: CLI, entries: map[object.ID]Entry{}}
+	for i := range 10_000 {
+		id := object.ConfigMap.ID("n", fmt.Sprint("c", i))
+		r.entries[id] = Entry{ID: id, UID: types.UID(Name(id.String())), Digest: Name(id.Ref())}
+	}
+	content, err := r.encode()
+	if err != nil || !object.Has(content, "binaryData") {
+		t.Fatalf("not compressed: %v", err)
+	}
+	if back, err := decode(content); err != nil || !maps.Equal(back.entries, r.entries) {
+		t.Errorf("%d entries came back: %v", len(back.entries), err)
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add(formatOne)
+	f.Fuzz(func(t *testing.T, entries string) {
+		r, err := decode(stored("1", entries))
+		if err != nil {
+			return
+		}
+		content, _ := r.encode()
+		if back, err := decode(content); err != nil || !maps.Equal(back.entries, r.entries) {
+			t.Errorf("it does not survive being written: %v", err)
+		}
+	})
+}

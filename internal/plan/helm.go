@@ -1,0 +1,106 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// Hook is when Helm would run an object. The zero value is no hook.
+type Hook struct {
+	Install, Upgrade bool
+	// Pre puts it before the add-on's other objects. An object is applied once, so that wins over being after them too.
+	Pre    bool
+	Weight int
+}
+
+// Is reports whether the object is a hook.
+func (h Hook) Is() bool { return h.Install || h.Upgrade }
+
+func readHook(annotations map[string]string) Hook {
+	var h Hook
+	for event := range strings.SplitSeq(strings.ToLower(annotations[object.AnnotationHelmHook]), ",") {
+		when, what, _ := strings.Cut(strings.TrimSpace(event), "-")
+		if (when == "pre" || when == "post") && (what == "install" || what == "upgrade") {
+			h.Install, h.Upgrade, h.Pre = h.Install || what == "install", h.Upgrade || what == "upgrade", h.Pre || when == "pre"
+		}
+	}
+	if h.Is() {
+		h.Weight, _ = strconv.Atoi(strings.TrimSpace(annotations["helm.sh/hook-weight"])) // Helm reads a bad one as 0 too.
+	}
+	return h
+}
+
+// stampUpgradeHooks makes an upgrade hook's digest follow the whole add-on, so that any change runs it again.
+func stampUpgradeHooks(manifests []*Manifest) {
+	if !slices.ContainsFunc(manifests, func(m *Manifest) bool { return m.Hook.Upgrade }) {
+		return
+	}
+	var digests []string
+	for _, m := range manifests {
+		if m.Role == Stated {
+			digests = append(digests, m.Digest)
+		}
+	}
+	slices.Sort(digests)
+	for _, m := range manifests {
+		if m.Hook.Upgrade {
+			m.setDigest([]byte(m.Digest + strings.Join(digests, "")))
+		}
+	}
+}
+
+// Main reports whether a step is one that hooks come before and after. Helm too applies CRDs and the namespace first.
+func (s *Step) Main() bool {
+	return s.Role == Stated && !s.Hook.Is() && !s.ID.Is(object.CRD) && !s.ID.Is(object.Namespace)
+}
+
+// orderHelmHooks runs each add-on's hooks weight by weight, before and after its other objects.
+func (g *graph) orderHelmHooks() {
+	for _, addon := range g.Addons {
+		weights := map[bool]map[int][]*Step{true: {}, false: {}}
+		var main, definitions []*Step
+		for _, s := range g.stepsOf(addon) {
+			switch {
+			case s.Hook.Is():
+				weights[s.Hook.Pre][s.Hook.Weight] = append(weights[s.Hook.Pre][s.Hook.Weight], s)
+			case s.Main():
+				main = append(main, s)
+			default:
+				definitions = append(definitions, s)
+			}
+		}
+		if len(weights[true])+len(weights[false]) == 0 {
+			continue
+		}
+		var last []*Step
+		stage := func(name string, need Need, steps []*Step) {
+			if len(steps) == 0 {
+				return
+			}
+			for _, b := range last {
+				g.behind(steps, Edge{On: b, Reason: "the order of Helm's hooks"})
+			}
+			last = []*Step{g.barrier(addon, name+" of "+addon, need, append(last, steps...))}
+		}
+		hooks := func(when string, byWeight map[int][]*Step) {
+			for _, weight := range slices.Sorted(maps.Keys(byWeight)) {
+				stage(fmt.Sprintf("every %s-hook up to weight %d", when, weight), Ready, byWeight[weight])
+				for i, edge := range last[0].Needs {
+					// Helm waits for these two kinds alone.
+					if on := edge.On; on.Barrier == "" && !on.ID.Is(object.Job) && !on.ID.Is(object.Pod) {
+						last[0].Needs[i].Need = Applied
+					}
+				}
+			}
+		}
+		stage("every CRD and Namespace", Applied, definitions)
+		hooks("pre", weights[true])
+		stage("every main object", Applied, main)
+		hooks("post", weights[false])
+	}
+}

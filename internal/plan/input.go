@@ -1,0 +1,97 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// Input is the prepared manifests of a run, in source order. Runs may share one.
+type Input struct {
+	Addons    []string
+	Manifests []*Manifest
+	Skipped   []Skipped
+	// Unloaded holds the add-ons whose manifests are not known. That is not the same as having none.
+	Unloaded map[string]Obstacle
+	// Hidden lists the values of the variables that come from Secrets.
+	Hidden []string
+
+	tombstones []*Manifest
+	dependsOn  map[string][]string
+}
+
+// Skipped is an object of a source that is left out on purpose.
+type Skipped struct {
+	Addon   string
+	ID      object.ID
+	Version string
+	Pos     object.Position
+	Reason  string
+}
+
+// Obstacle is why an add-on is not loaded.
+type Obstacle struct {
+	Code, Message, Hint string
+	// Brief passes within moments, and Final never. Any other waits for something outside the run.
+	Brief, Final bool
+	// Problems is all that is wrong with an add-on that is Final.
+	Problems object.Problems
+}
+
+// Faulty is the Obstacle of an add-on with errors. It needs at least one.
+func Faulty(code string, problems object.Problems) Obstacle {
+	first := problems[0]
+	why := Obstacle{Code: code, Hint: first.Hint, Final: true, Problems: problems}
+	first.Hint = ""
+	if why.Message = first.String(); len(problems) > 1 {
+		why.Message += fmt.Sprintf(" (and %d more)", len(problems)-1)
+	}
+	return why
+}
+
+// Unloaded is the Input of an add-on that could not be loaded, or not yet.
+func Unloaded(addon string, why Obstacle) *Input {
+	return &Input{Addons: []string{addon}, Unloaded: map[string]Obstacle{addon: why}}
+}
+
+// Join puts inputs together.
+func Join(inputs ...*Input) *Input {
+	all := &Input{Unloaded: map[string]Obstacle{}, dependsOn: map[string][]string{}}
+	for _, in := range inputs {
+		all.Addons = append(all.Addons, in.Addons...)
+		all.Manifests = append(all.Manifests, in.Manifests...)
+		all.Skipped = append(all.Skipped, in.Skipped...)
+		all.Hidden = append(all.Hidden, in.Hidden...)
+		all.tombstones = append(all.tombstones, in.tombstones...)
+		maps.Copy(all.Unloaded, in.Unloaded)
+		maps.Copy(all.dependsOn, in.dependsOn)
+	}
+	return all
+}
+
+// Without returns the input with some add-ons unloaded.
+func (in *Input) Without(addons map[string]Obstacle) *Input {
+	if len(addons) == 0 {
+		return in
+	}
+	rest := Join(in)
+	maps.Copy(rest.Unloaded, addons)
+	out := func(m *Manifest) bool { return !rest.Loaded(m.Addon) }
+	rest.Manifests, rest.tombstones = slices.DeleteFunc(rest.Manifests, out), slices.DeleteFunc(rest.tombstones, out)
+	return rest
+}
+
+// Loaded reports whether an add-on's manifests are known.
+func (in *Input) Loaded(addon string) bool {
+	_, unloaded := in.Unloaded[addon]
+	return !unloaded
+}
+
+// Empty reports whether an add-on's source holds no object at all.
+func (in *Input) Empty(addon string) bool {
+	stated := func(m *Manifest) bool { return m.Addon == addon && m.Role == Stated }
+	return !slices.ContainsFunc(in.Manifests, stated) && !slices.ContainsFunc(in.tombstones, stated) &&
+		!slices.ContainsFunc(in.Skipped, func(s Skipped) bool { return s.Addon == addon })
+}

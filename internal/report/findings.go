@@ -1,0 +1,40 @@
+package report
+
+import (
+	"io"
+
+	"garboard.dev/garboard/internal/lint"
+	"garboard.dev/garboard/internal/object"
+)
+
+// Findings writes what check found in so many objects, and whether it asked a cluster.
+func (p Printer) Findings(findings []lint.Finding, objects int, live bool) {
+	errors := 0
+	for _, f := range findings {
+		s, word := yellow, "Warning"
+		if f.Severity == lint.Error {
+			s, word, errors = red, "Error", errors+1
+		}
+		p.line(s, "%s: %s: %s [%s]", word, f.Pos, f.Message, f.Rule)
+		p.Line("  %s", f.Hint)
+		p.Line("")
+	}
+	how := "without a cluster"
+	if live {
+		how = "against the cluster"
+	}
+	p.Line("Checked %s %s: %s, %s.", count(objects, "object"), how, count(errors, "error"), count(len(findings)-errors, "warning"))
+}
+
+type jsonCheck struct {
+	APIVersion string          `json:"apiVersion"`
+	Kind       string          `json:"kind"`
+	Findings   []lint.Finding  `json:"findings"`
+	Errors     object.Problems `json:"errors,omitempty"`
+	Warnings   object.Problems `json:"warnings,omitempty"`
+}
+
+// FindingsJSON writes them for programs, with the errors and warnings of loading.
+func FindingsJSON(w io.Writer, findings []lint.Finding, errors, warnings object.Problems) error {
+	return writeJSON(w, jsonCheck{jsonVersion, "Check", append([]lint.Finding{}, findings...), errors, warnings})
+}

@@ -1,0 +1,96 @@
+package source_test
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"garboard.dev/garboard/internal/facts"
+	"garboard.dev/garboard/internal/source"
+	"garboard.dev/garboard/test/remote"
+)
+
+const chart = "apiVersion: v2\nname: app\nversion: 1.0.0\n"
+
+// render takes the folder app as a fetched source. It returns the objects as JSON, what was skipped, and all findings.
+func render(t *testing.T, options string, files remote.Tree) string {
+	t.Helper()
+	files.Write(t, ".")
+	spec := source.Spec{Path: "app", Root: "app"}
+	must(t, yaml.UnmarshalStrict([]byte(options), &spec.Addon))
+	rendered, findings := source.Render(t.Context(), spec, source.Env{Values: facts.Values{
+		Fact: facts.Map("cluster", map[string]string{"dnsIP": "10.96.0.10"}), Var: facts.Map("vars", map[string]string{"n": "3", "odd": "a: [b"}),
+	}})
+	var lines []string
+	for _, o := range rendered.Objects {
+		text, err := json.Marshal(o.Object)
+		must(t, err)
+		lines = append(lines, string(text))
+	}
+	for _, s := range rendered.Skipped {
+		lines = append(lines, "skipped "+s.GetName()+": "+s.Reason)
+	}
+	return strings.Join(append(lines, findings.Errors.Error(), findings.Warnings.Error()), "\n")
+}
+
+func TestOptions(t *testing.T) {
+	plain := func(text string) remote.Tree { return remote.Tree{"app/a.yaml": configMap + text} }
+	marked := func(annotations string) remote.Tree {
+		return remote.Tree{"app/a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {" + annotations + "}}}"}
+	}
+	const profile = `include.release.openshift.io/self-managed-high-availability: "true", `
+	for name, c := range map[string]struct {
+		options string
+		files   remote.Tree
+		want    string
+	}{
+		"replace":               {`replace: {__DNS__: "${cluster.dnsIP}"}`, plain("data: {a: forward __DNS__}"), `"a":"forward 10.96.0.10"`},
+		"replace keeps shape":   {`replace: {__X__: "${vars.odd}"}`, plain("data:\n  a: __X__\n"), `"a":"a: [b"`},
+		"replace a number":      {`replace: {"{{N}}": "3"}`, plain("spec:\n  replicas: {{N}}\ndata:\n  a: {{N}}\n"), `"a":"3"},"kind":"ConfigMap","metadata":{"name":"a"},"spec":{"replicas":3}`},
+		"replace unused":        {`replace: {__X__: x}`, plain(""), "the placeholder __X__ occurs in no value"},
+		"template":              {"template: true", plain(`data: {a: "{{ .cluster.dnsIP }} {{ add .n 1 }} {{ "{{ $value }}" }}"}`), `"a":"10.96.0.10 4 {{ $value }}"`},
+		"template, undefined":   {"template: true", plain("data: {a: '{{ .missing }}'}"), "app/a.yaml:4: ${vars.missing} is not defined"},
+		"template, no env":      {"template: true", plain(`data: {a: '{{ env "HOME" }}'}`), "app/a.yaml:4:"},
+		"no substitution":       {"substitute: false", plain("data: {a: '${vars.none}'}"), `"a":"${vars.none}"`},
+		"merge patch":           {`patches: [{patch: "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {b: '${vars.n}'}}"}]`, plain("data: {a: x}"), `"data":{"a":"x","b":"3"}`},
+		"JSON patch":            {`patches: [{target: {kind: ConfigMap}, patch: "[{op: remove, path: /data/a}]"}]`, plain("data: {a: x, b: z}"), `"data":{"b":"z"}`},
+		"patch without a match": {`patches: [{target: {kind: Secret}, patch: "[{op: remove, path: /data}]"}]`, plain(""), "matches no"},
+		"exclude an object":     {`exclude: [{kind: Config*}]`, plain("data: {a: '${vars.none}'}"), "skipped a: it is excluded"},
+		"exclude a file":        {`exclude: [{file: b.yaml}]`, remote.Tree{"app/a.yaml": configMap, "app/b.yaml": "[not YAML"}, `"name":"a"`},
+		"values without chart":  {"values: {a: 1}", plain(""), "values is for a Helm chart"},
+		"profile":               {"openshift: {profile: hypershift}", marked(profile), "skipped a: it is not in the profile hypershift"},
+		"capability":            {"openshift: {capabilities: [Build]}", marked(profile + "capability.openshift.io/name: Build+Console"), "it needs the capability Console"},
+		"feature gate":          {"openshift: {featureGates: [A, B]}", marked(profile + `release.openshift.io/feature-gate: "A,-B"`), "the feature gate B to be off"},
+		"remote base":           {"", remote.Tree{"app/kustomization.yaml": "resources:\n- https://127.0.0.1:1/base\n"}, "kustomization.yaml:2: the kustomization names a remote base"},
+		"base outside": {"", remote.Tree{"app/kustomization.yaml": "resources: [../base]", "base/kustomization.yaml": "resources: [a.yaml]", "base/a.yaml": configMap},
+			"it leads outside the source"},
+		"chart lacks a subchart": {"", remote.Tree{"app/Chart.yaml": chart + "dependencies: [{name: db}]"}, "the dependency db is missing"},
+		"chart refuses":          {"", remote.Tree{"app/Chart.yaml": chart, "app/templates/a.yaml": "\n{{ required \"set size\" .Values.size }}"}, "a.yaml:2: the chart refuses its values: set size"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Chdir(t.TempDir())
+			if got := render(t, c.options, c.files); !strings.Contains(got, c.want) {
+				t.Errorf("got\n%s\nwant %s", got, c.want)
+			}
+		})
+	}
+}
+
+func TestFetchedSourceReadsNothingThroughALink(t *testing.T) {
+	for link, files := range map[string]remote.Tree{
+		"app/b.yaml":   {"app/a.yaml": configMap},
+		"app/data.txt": {"app/Chart.yaml": chart, "app/templates/a.yaml": configMap + `data: {a: {{ .Files.Get "data.txt" | quote }}}`},
+		"app/env":      {"app/kustomization.yaml": "configMapGenerator: [{name: a, files: [env]}]"},
+	} {
+		t.Chdir(t.TempDir())
+		files["private"] = configMap + "data: {a: hunter2}"
+		must(t, os.Mkdir("app", 0o700))
+		must(t, os.Symlink("../private", link))
+		if got := render(t, "", files); !strings.Contains(got, "outside the source") || strings.Contains(got, "hunter2") {
+			t.Errorf("%s: %s", link, got)
+		}
+	}
+}

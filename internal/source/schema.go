@@ -1,0 +1,114 @@
+package source
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+
+	"garboard.dev/garboard/internal/object"
+)
+
+// checkSchemas validates as Helm does, with Helm's validator library. Helm's own
+// function downloads references, reads local files, and quotes values in its errors.
+func (r *renderer) checkSchemas(c *chart.Chart, values map[string]any, prefix []string, layers []*object.Object) {
+	if c.Schema != nil {
+		pos := object.Position{File: r.enginePath(c.ChartFullPath() + "/values.schema.json")}
+		schema, err := r.compileSchema(pos, c.Schema)
+		if err != nil {
+			r.Fail(pos, "this is not a valid JSON Schema", "Check the chart with `helm lint`.")
+		} else if failure, ok := errors.AsType[*jsonschema.ValidationError](schema.Validate(values)); ok {
+			problems := r.violations(failure, prefix, layers)
+			slices.SortFunc(problems, func(a, b object.Problem) int { return strings.Compare(a.Message, b.Message) })
+			for _, problem := range slices.Compact(problems) {
+				r.Fail(problem.Pos, problem.Message, "See "+pos.File+".")
+			}
+		}
+	}
+	for _, sub := range c.Dependencies() {
+		if own, ok := values[sub.Name()].(map[string]any); ok {
+			r.checkSchemas(sub, own, slices.Concat(prefix, []string{sub.Name()}), layers)
+		}
+	}
+}
+
+func (r *renderer) compileSchema(pos object.Position, data []byte) (*jsonschema.Schema, error) {
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	compile := func() (*jsonschema.Schema, error) {
+		const address = "file:///values.schema.json"
+		compiler := jsonschema.NewCompiler()
+		compiler.UseLoader(jsonschema.SchemeURLLoader{})
+		if err := compiler.AddResource(address, document); err != nil {
+			return nil, err
+		}
+		return compiler.Compile(address)
+	}
+	schema, err := compile()
+	if _, external := errors.AsType[*jsonschema.LoadURLError](err); !external {
+		return schema, err
+	}
+	r.Warn(pos, "the schema refers to other documents, which are not fetched", "The values that those describe go unchecked.")
+	dropReferences(document)
+	return compile()
+}
+
+func dropReferences(schema any) {
+	switch schema := schema.(type) {
+	case []any:
+		for _, item := range schema {
+			dropReferences(item)
+		}
+	case map[string]any:
+		maps.DeleteFunc(schema, func(key string, value any) bool {
+			dropReferences(value)
+			address, ok := value.(string)
+			return ok && (key == "$ref" && !strings.HasPrefix(address, "#") || key == "$schema" && !strings.Contains(address, "//json-schema.org/"))
+		})
+	}
+}
+
+func (r *renderer) violations(failure *jsonschema.ValidationError, prefix []string, layers []*object.Object) object.Problems {
+	var rule string
+	switch k := failure.ErrorKind.(type) {
+	case *kind.Type:
+		rule = "must be of type " + strings.Join(k.Want, " or ") + ", not " + k.Got
+	case *kind.Required:
+		rule = "must have " + strings.Join(k.Missing, " and ")
+	case *kind.AdditionalProperties:
+		rule = "cannot have " + strings.Join(slices.Sorted(slices.Values(k.Properties)), " or ")
+	case *kind.Enum:
+		rule = fmt.Sprintf("must be one of %v", k.Want)
+	case *kind.Schema, *kind.Group, *kind.Reference, *kind.AllOf:
+		var problems object.Problems
+		for _, cause := range failure.Causes {
+			problems = append(problems, r.violations(cause, prefix, layers)...)
+		}
+		return problems
+	default:
+		rule = strings.TrimSpace("must meet the schema's rule " + strings.Join(k.KeywordPath(), "."))
+	}
+	path := slices.Concat(prefix, failure.InstanceLocation)
+	return object.Problems{{Pos: r.whereSet(path, layers), Message: strings.Join(append([]string{"values"}, path...), ".") + " " + rule}}
+}
+
+// whereSet returns the place of a value in the last layer that states it.
+func (r *renderer) whereSet(path []string, layers []*object.Object) object.Position {
+	for _, layer := range slices.Backward(layers) {
+		for depth := 1; depth <= len(path); depth++ {
+			// A list is set whole, so its items come from the same layer.
+			if object.List(layer.Object, path[:depth]...) != nil || depth == len(path) && object.Has(layer.Object, path...) {
+				return layer.At(path...)
+			}
+		}
+	}
+	return r.at("values")
+}
