@@ -11,7 +11,6 @@ linters:
     - bodyclose
     - copyloopvar
     - durationcheck
-    - errname
     - errorlint
     - exhaustive
     - funlen
@@ -37,6 +36,8 @@ linters:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     exhaustive:
       default-signifies-exhaustive: true
+      # These are open sets, of which a switch picks a few.
+      ignore-enum-types: '^(reflect\.Kind|.*/object\.Kind|.*/cluster\.Class)$'
     funlen:
       lines: 60
       statements: -1

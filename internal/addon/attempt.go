@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -46,11 +47,15 @@ const putOff = "\x00not yet"
 
 func (a *attempt) load() load {
 	rendered, findings := a.render(a.env(false))
-	var input *plan.Input
+	addon := a.addon(rendered)
 	if len(findings.Errors) == 0 {
-		var prepared object.Findings
-		input, prepared = plan.Prepare([]plan.Addon{a.addon(rendered)})
-		findings.Add(prepared)
+		addon.Mask = a.mask(rendered)
+	}
+	input, prepared := plan.Prepare([]plan.Addon{addon})
+	if findings.Add(prepared); len(findings.Errors) > 0 {
+		// It will not be ordered with the others, and all errors should come together.
+		_, ordering := input.Order(plan.Offline)
+		findings.Errors = append(findings.Errors, ordering.Errors...)
 	}
 	findings.Errors = slices.DeleteFunc(findings.Errors, func(p object.Problem) bool { return strings.Contains(p.Message, putOff) })
 	scrub(findings.Errors, a.secrets())
@@ -76,15 +81,11 @@ func (a *attempt) render(env source.Env) (source.Rendered, object.Findings) {
 }
 
 func (a *attempt) addon(rendered source.Rendered) plan.Addon {
-	addon := plan.Addon{
-		Name: a.Name, Namespace: a.Namespace, EnsureNamespace: a.Namespace != "", DependsOn: a.DependsOn,
-		Objects: rendered.Objects, Skipped: rendered.Skipped, Memory: a.memory(rendered.Generated), Mask: a.mask(rendered),
+	return plan.Addon{
+		Name: a.Name, Namespace: cmp.Or(a.Namespace, a.settings.Namespace), EnsureNamespace: a.Namespace != "", DependsOn: a.DependsOn,
+		Objects: rendered.Objects, Skipped: rendered.Skipped, Memory: a.memory(rendered.Generated),
 		SkipOwnWebhooks: isOff(a.WaitForWebhooks), SkipRunLevels: isOff(a.RunLevels),
 	}
-	if addon.Namespace == "" {
-		addon.Namespace = a.settings.Namespace
-	}
-	return addon
 }
 
 func (a *attempt) env(standIns bool) source.Env {

@@ -139,7 +139,7 @@ func checkCommand(streams Streams) *cobra.Command {
   service-address          a fixed address outside the Service range, or claimed twice
   openstack-cluster-name   a cloud controller whose cluster name is "kubernetes"
   webhook-lockout          a webhook that would lock out its own pods or the CNI
-  missing-service-account  a binding or a pod whose service account nothing creates
+  missing-service-account  a binding to a service account that nothing creates
   api-version              an API version that the cluster no longer serves
 
 Exit status: 0 no error (there may be warnings), 1 an error, 2 wrong usage.`,

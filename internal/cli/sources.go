@@ -40,10 +40,10 @@ func addSourceFlags(cmd *cobra.Command) *sourceFlags {
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.files, "filename", "f", nil, "a `PATH`, as with kubectl")
 	flags.StringVar(&f.name, "name", "", "the add-on's name, for a single PATH (default: its base name)")
-	f.valueFlags.add(cmd)
+	f.add(cmd)
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
 		f.stdin = cmd.InOrStdin()
-		return errors.Join(f.parsePaths(slices.Concat(f.files, args)), f.valueFlags.parse())
+		return errors.Join(f.parsePaths(slices.Concat(f.files, args)), f.parse())
 	}
 	return f
 }

@@ -138,8 +138,7 @@ func classifyStatus(status metav1.Status) Class {
 
 func classifyTransport(err error) Fault {
 	fault := Fault{Class: Unreachable, Message: err.Error()}
-	var request *url.Error
-	if errors.As(err, &request) {
+	if request, ok := errors.AsType[*url.Error](err); ok {
 		fault.Message = request.Err.Error() // The URL would make each object's failure a cause of its own.
 	}
 	var certificate *tls.CertificateVerificationError

@@ -26,8 +26,7 @@ func (c *Client) Discover(ctx context.Context) (*Kinds, error) {
 	kinds := &Kinds{versions: map[schema.GroupKind][]object.Resource{}}
 	err := c.bounded(ctx, c.timeout, func(ctx context.Context) error {
 		groups, lists, err := discovery.ServerGroupsAndResourcesWithContext(ctx, c.discovery)
-		var partial *discovery.ErrGroupDiscoveryFailed
-		if errors.As(err, &partial) {
+		if partial, ok := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); ok {
 			for gv := range partial.Groups {
 				kinds.failed = append(kinds.failed, gv)
 			}

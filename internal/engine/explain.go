@@ -92,8 +92,7 @@ func missing(id object.ID, fault cluster.Fault) string {
 
 // explainWrite adds what the plan knows to explain.
 func (p *pass) explainWrite(ctx context.Context, it *item, err error) *hold {
-	var conflict conflictError
-	if errors.As(err, &conflict) {
+	if conflict, ok := errors.AsType[conflictError](err); ok {
 		return newHold(failed, string(cluster.FieldConflict), conflict.Error(),
 			"Pass --on-conflict=take, or stop stating the field, or list it in garboard.dev/ignore-fields.")
 	}

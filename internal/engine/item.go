@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/fields"
 	"garboard.dev/garboard/internal/health"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/plan"
@@ -116,6 +117,8 @@ type item struct {
 	unconfirmed bool
 	replaced    bool
 	wroteAt     time.Time
+	// adoption is what was taken over. It outlasts an apply that must be tried again.
+	adoption fields.Adoption
 	// drawn is the addresses that the allocator gave this Service, and it gave back.
 	drawn []netip.Addr
 

@@ -11,9 +11,9 @@ import (
 	"garboard.dev/garboard/internal/plan"
 )
 
-// prune carries out the removals of each add-on that is fully applied.
-func (p *pass) prune(ctx context.Context) {
-	worst, blockers := map[string]*hold{}, map[object.ID]bool{}
+// hindrances returns the worst hold of each add-on, and the objects that stand in the way of others.
+func (p *pass) hindrances() (worst map[string]*hold, blockers map[object.ID]bool) {
+	worst, blockers = map[string]*hold{}, map[object.ID]bool{}
 	for _, it := range p.all() {
 		if it.hold == nil {
 			continue
@@ -27,6 +27,12 @@ func (p *pass) prune(ctx context.Context) {
 			blockers[h.blocker] = true
 		}
 	}
+	return worst, blockers
+}
+
+// prune carries out the removals of each add-on that is fully applied.
+func (p *pass) prune(ctx context.Context) {
+	worst, blockers := p.hindrances()
 	// An object may have moved to an add-on that is not loaded.
 	var unknown *hold
 	for _, addon := range p.input.Addons {
@@ -110,7 +116,6 @@ func (p *pass) tearDown(ctx context.Context, due []*removal) {
 	each(due, func(rm *removal) { rm.unknown = p.rejudge(ctx, rm) })
 	var objects []*object.Object
 	byID := map[object.ID][]*removal{}
-	needed := map[object.ID]*hold{}
 	for _, rm := range due {
 		if rm.unknown != nil {
 			// Without it the order is unknown.
@@ -127,7 +132,12 @@ func (p *pass) tearDown(ctx context.Context, due []*removal) {
 			objects = append(objects, &object.Object{Unstructured: *whole(rm.live)})
 		}
 	}
-	for _, wave := range plan.Teardown(objects, p.kinds.Find) {
+	p.removeWaves(ctx, plan.Teardown(objects, p.kinds.Find), byID)
+}
+
+func (p *pass) removeWaves(ctx context.Context, waves [][]*plan.Step, byID map[object.ID][]*removal) {
+	needed := map[object.ID]*hold{}
+	for _, wave := range waves {
 		each(wave, func(s *plan.Step) {
 			for _, rm := range byID[s.ID] {
 				h := needed[s.ID]

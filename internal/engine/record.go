@@ -130,8 +130,7 @@ func (p *pass) flush(ctx context.Context, save func(context.Context, string) err
 	each(p.loaded(), func(addon string) {
 		err := save(ctx, addon)
 		var h *hold
-		var refusal *inventory.Refusal
-		if errors.As(err, &refusal) {
+		if refusal, ok := errors.AsType[*inventory.Refusal](err); ok {
 			h = newHold(failed, "inventory", refusal.Message, refusal.Hint)
 		} else if err != nil {
 			h = p.explain(ctx, &task{}, err)

@@ -139,9 +139,11 @@ func (p *pass) applyAtFreeAddress(ctx context.Context, it *item) (cluster.Writte
 			fault := cluster.Classify(err)
 			if fault.Class == cluster.OutOfRange {
 				break
-			} else if fault.Class != cluster.AddressTaken || fault.Subject != "IP" {
+			}
+			if fault.Class != cluster.AddressTaken || fault.Subject != "IP" {
 				return written, p.explainWrite(ctx, it, err)
-			} else if len(ips) > 1 {
+			}
+			if len(ips) > 1 {
 				it.drawn = nil // The other family's address may be the one that is gone.
 				return written, changedMeanwhile()
 			}

@@ -23,7 +23,7 @@ type updating struct {
 
 func (u *updating) run(ctx context.Context) (cluster.Written, *hold) {
 	it := u.it
-	adoption, before, h := u.takeOver(ctx)
+	before, h := u.takeOver(ctx)
 	if h != nil {
 		return cluster.Written{}, h
 	}
@@ -49,7 +49,7 @@ func (u *updating) run(ctx context.Context) (cluster.Written, *hold) {
 		return written, u.explainWrite(ctx, it, err)
 	}
 	if before != nil {
-		u.reportAdoption(adoption, before, written.Live)
+		u.reportAdoption(before, written.Live)
 	}
 	return written, nil
 }
@@ -84,12 +84,12 @@ func (p *pass) setManaged(ctx context.Context, it *item, managed fields.Managed)
 // takeOver claims the fields of an add-on that the object has moved from, and
 // with Adopt those of whatever installed it. For an adoption it also returns
 // the object as it was.
-func (u *updating) takeOver(ctx context.Context) (fields.Adoption, *cluster.Live, *hold) {
+func (u *updating) takeOver(ctx context.Context) (*cluster.Live, *hold) {
 	it, adopts := u.it, u.adopts(u.it)
 	var before *cluster.Live
 	if adopts {
 		if h := u.reread(ctx, it); h != nil {
-			return fields.Adoption{}, nil, h
+			return nil, h
 		}
 		before = it.live
 	}
@@ -102,10 +102,11 @@ func (u *updating) takeOver(ctx context.Context) (fields.Adoption, *cluster.Live
 	})
 	if len(adoption.From) > 0 {
 		if err := u.setManaged(ctx, it, adoption.Managed); err != nil {
-			return adoption, nil, u.explainWrite(ctx, it, err)
+			return nil, u.explainWrite(ctx, it, err)
 		}
+		it.adoption = adoption
 	}
-	return adoption, before, nil
+	return before, nil
 }
 
 // reread gets the whole object. It keeps ownership that a dry run has only imagined.
@@ -125,8 +126,8 @@ func (p *pass) reread(ctx context.Context, it *item) *hold {
 	return nil
 }
 
-func (u *updating) reportAdoption(adoption fields.Adoption, before, after *cluster.Live) {
-	it := u.it
+func (u *updating) reportAdoption(before, after *cluster.Live) {
+	it, adoption := u.it, u.it.adoption
 	u.adopted, it.foreign, it.Reason = true, false, "adopted"
 	if len(adoption.From) > 0 {
 		it.Reason += " from " + strings.Join(adoption.From, ", ")

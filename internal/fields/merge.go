@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/client-go/applyconfigurations"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"garboard.dev/garboard/internal/object"
 )
 
 // Merge does here what a server-side apply does on the server, for
@@ -20,8 +22,8 @@ func Merge(live, desired map[string]any, manager string, force bool) (map[string
 	patch := &unstructured.Unstructured{Object: runtime.DeepCopyJSON(desired)}
 	gvk := patch.GroupVersionKind()
 	types := managedfields.NewDeducedTypeConverter()
-	typed, err := scheme.Scheme.New(gvk)
-	if err == nil {
+	typed := object.Typed(gvk)
+	if typed != nil {
 		types = applyconfigurations.NewTypeConverter(scheme.Scheme)
 	}
 	merger, err := managedfields.NewDefaultCRDFieldManager(types, sameVersion{}, unstructuredscheme.NewUnstructuredDefaulter(),

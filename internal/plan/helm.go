@@ -62,45 +62,56 @@ func (s *Step) Main() bool {
 // orderHelmHooks runs each add-on's hooks weight by weight, before and after its other objects.
 func (g *graph) orderHelmHooks() {
 	for _, addon := range g.Addons {
-		weights := map[bool]map[int][]*Step{true: {}, false: {}}
+		pre, post := ladder{}, ladder{}
 		var main, definitions []*Step
 		for _, s := range g.stepsOf(addon) {
 			switch {
+			case s.Hook.Pre:
+				pre[s.Hook.Weight] = append(pre[s.Hook.Weight], s)
 			case s.Hook.Is():
-				weights[s.Hook.Pre][s.Hook.Weight] = append(weights[s.Hook.Pre][s.Hook.Weight], s)
+				post[s.Hook.Weight] = append(post[s.Hook.Weight], s)
 			case s.Main():
 				main = append(main, s)
 			default:
 				definitions = append(definitions, s)
 			}
 		}
-		if len(weights[true])+len(weights[false]) == 0 {
-			continue
+		if len(pre)+len(post) > 0 {
+			c := &stages{graph: g, addon: addon}
+			c.add("every CRD and Namespace", Applied, definitions)
+			c.addHooks("pre", pre)
+			c.add("every main object", Applied, main)
+			c.addHooks("post", post)
 		}
-		var last []*Step
-		stage := func(name string, need Need, steps []*Step) {
-			if len(steps) == 0 {
-				return
+	}
+}
+
+// stages puts the groups of an add-on one after another.
+type stages struct {
+	*graph
+	addon string
+	// last holds the barrier of the group before, if there is one.
+	last []*Step
+}
+
+func (c *stages) add(name string, need Need, steps []*Step) {
+	if len(steps) == 0 {
+		return
+	}
+	for _, b := range c.last {
+		c.behind(steps, Edge{On: b, Reason: "the order of Helm's hooks"})
+	}
+	c.last = []*Step{c.barrier(c.addon, name+" of "+c.addon, need, append(c.last, steps...))}
+}
+
+func (c *stages) addHooks(when string, byWeight ladder) {
+	for _, weight := range slices.Sorted(maps.Keys(byWeight)) {
+		c.add(fmt.Sprintf("every %s-hook up to weight %d", when, weight), Ready, byWeight[weight])
+		for i, edge := range c.last[0].Needs {
+			// Helm waits for these two kinds alone.
+			if on := edge.On; on.Barrier == "" && !on.ID.Is(object.Job) && !on.ID.Is(object.Pod) {
+				c.last[0].Needs[i].Need = Applied
 			}
-			for _, b := range last {
-				g.behind(steps, Edge{On: b, Reason: "the order of Helm's hooks"})
-			}
-			last = []*Step{g.barrier(addon, name+" of "+addon, need, append(last, steps...))}
 		}
-		hooks := func(when string, byWeight map[int][]*Step) {
-			for _, weight := range slices.Sorted(maps.Keys(byWeight)) {
-				stage(fmt.Sprintf("every %s-hook up to weight %d", when, weight), Ready, byWeight[weight])
-				for i, edge := range last[0].Needs {
-					// Helm waits for these two kinds alone.
-					if on := edge.On; on.Barrier == "" && !on.ID.Is(object.Job) && !on.ID.Is(object.Pod) {
-						last[0].Needs[i].Need = Applied
-					}
-				}
-			}
-		}
-		stage("every CRD and Namespace", Applied, definitions)
-		hooks("pre", weights[true])
-		stage("every main object", Applied, main)
-		hooks("post", weights[false])
 	}
 }

@@ -105,7 +105,7 @@ func (c checker) readIgnored(path []string, value string) []object.Path {
 
 func (c checker) readDependencies(path []string, value string) []object.ID {
 	var ids []object.ID
-	for _, ref := range strings.Fields(strings.ReplaceAll(value, ",", " ")) {
+	for ref := range strings.FieldsSeq(strings.ReplaceAll(value, ",", " ")) {
 		parts := strings.Split(ref, "/")
 		if len(parts) == 2 {
 			parts = at(parts[0], "", parts[1])

@@ -99,7 +99,7 @@ func (c checker) warn(path []string, message, hint string) {
 func at(path ...string) []string { return path }
 
 func below(path []string, more ...string) []string {
-	return append(path[:len(path):len(path)], more...)
+	return append(slices.Clip(path), more...)
 }
 
 func dotted(path []string) string { return strings.Join(path, ".") }

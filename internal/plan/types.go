@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"garboard.dev/garboard/internal/object"
 )
@@ -18,8 +17,8 @@ import (
 // gets a line and stops the run before any write. Unknown fields are left to
 // the server, which may be newer than this program.
 func (c checker) checkTypes(id object.ID, encoded []byte) {
-	typed, err := scheme.Scheme.New(c.GroupVersionKind())
-	if err != nil {
+	typed := object.Typed(c.GroupVersionKind())
+	if typed == nil {
 		return
 	}
 	if id.Is(object.Secret) {

@@ -39,7 +39,7 @@ func (r *renderer) choose() {
 	}
 	r.skip(newOpenShift(r.spec.OpenShift).rejects)
 	for i, e := range r.excludes {
-		if !e.used {
+		if !e.used && !r.failed() {
 			r.Warn(r.at("exclude", strconv.Itoa(i)), "this exclude matches nothing", "Check its spelling, or remove it.")
 		}
 	}

@@ -127,7 +127,7 @@ func (m *memory) recall(key string, generate reflect.Value, args []reflect.Value
 	text := m.earlier[key]
 	if json.Unmarshal([]byte(text), reflect.New(generate.Type().Out(0)).Interface()) != nil || dueForRenewal(text) {
 		results := generate.Call(args)
-		if err, failed := results[len(results)-1].Interface().(error); failed {
+		if err, failed := reflect.TypeAssert[error](results[len(results)-1]); failed {
 			return "", err
 		}
 		data, err := json.Marshal(results[0].Interface())

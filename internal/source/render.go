@@ -44,8 +44,9 @@ type Rendered struct {
 	Generated map[string]string
 }
 
-// Render returns an add-on's objects, or nothing if there is an error. It
-// changes neither its arguments nor any file, so it can be repeated.
+// Render returns an add-on's objects. After an error it returns at most those
+// that are sound, for further checks. It changes neither its arguments nor any
+// file, so it can be repeated.
 //
 // It returns when ctx ends, and never uses env after it has returned.
 func Render(ctx context.Context, spec Spec, env Env) (Rendered, object.Findings) {
@@ -71,7 +72,7 @@ func Render(ctx context.Context, spec Spec, env Env) (Rendered, object.Findings)
 	}
 	r.relabel(r.Errors)
 	r.relabel(r.Warnings)
-	if r.failed() {
+	if r.failed() && !r.independent() {
 		return Rendered{}, r.Findings
 	}
 	return r.out, r.Findings
@@ -124,10 +125,15 @@ func (r *renderer) run(ctx context.Context) {
 		func() { r.applyPatches(ctx, patches) },
 		r.choose,
 	} {
-		if step(); r.failed() || ctx.Err() != nil {
+		if step(); (r.failed() && !r.independent()) || ctx.Err() != nil {
 			return
 		}
 	}
+}
+
+// independent reports whether a fault in one object leaves the others as they should be.
+func (r *renderer) independent() bool {
+	return r.format != chartFormat && len(r.spec.Replace)+len(r.spec.Patches) == 0
 }
 
 func (r *renderer) load(ctx context.Context) []*object.Object {
@@ -197,9 +203,16 @@ func (r *renderer) substitute() {
 	if r.format == chartFormat || r.spec.Substitute != nil && !*r.spec.Substitute {
 		return
 	}
-	for _, o := range r.out.Objects {
-		r.Errors = append(r.Errors, r.env.Values.Substitute(o)...)
-	}
+	r.keepSound(func(o *object.Object) { r.Errors = append(r.Errors, r.env.Values.Substitute(o)...) })
+}
+
+// keepSound drops each object in which check finds an error.
+func (r *renderer) keepSound(check func(*object.Object)) {
+	r.out.Objects = slices.DeleteFunc(r.out.Objects, func(o *object.Object) bool {
+		before := len(r.Errors)
+		check(o)
+		return len(r.Errors) > before
+	})
 }
 
 // dropEmptyNamespaces tells a namespace that is written as "", which means
@@ -214,14 +227,14 @@ func (r *renderer) dropEmptyNamespaces() {
 
 func (r *renderer) checkIdentities() {
 	const hint = "Check the variable, placeholder or patch that sets it."
-	for _, o := range r.out.Objects {
+	r.keepSound(func(o *object.Object) {
 		for _, path := range [][]string{{"apiVersion"}, {"kind"}, {"metadata", "name"}, {"metadata", "namespace"}} {
 			if object.String(o.Object, path...) != "" || path[len(path)-1] == "namespace" && !object.Has(o.Object, path...) {
 				continue
 			}
 			r.Fail(o.At(path...), strings.Join(path, ".")+" has become empty, or is no longer a string", hint)
 		}
-	}
+	})
 }
 
 // survivePanic is there because Kustomize panics on some malformed input. The

@@ -116,7 +116,7 @@ func TestErrorsOfAllFilesComeTogether(t *testing.T) {
 	tree(t, "d/a.yaml -> gone", "d/b.yaml -> b.yaml", "d/d.yaml")
 	write(t, "d/c.yaml", configMap+"a: [\n")
 	objects, findings := load(t.Context(), "d")
-	wantFiles(t, objects)
+	wantFiles(t, objects, "d/d.yaml")
 	wantProblems(t, findings.Errors, "d/a.yaml: the link points to nothing", "d/b.yaml: cannot be read", "d/c.yaml:4: invalid YAML")
 
 	_, findings = load(t.Context(), "nowhere")

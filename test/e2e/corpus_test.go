@@ -40,7 +40,7 @@ func TestEverythingWaitsOnlyForWhatNeedsAPod(t *testing.T) {
 		"1 object needs the kind K8sRequiredLabels",
 	}
 
-	first := s.garboard(apply...).until(waits...).interrupt().exits(3)
+	first := s.garboard(apply...).until(waits...).untilCreated(329).interrupt().exits(3)
 	want(t, "objects applied", len(first.named("applied")), 329)
 	waiting := first.named("waiting")
 	want(t, "waiting", strings.Join(waiting, " "),
@@ -142,7 +142,7 @@ func TestEveryAddonOfTheCorpusAppliesUnmodified(t *testing.T) {
 	s.kubectl("create", "namespace", "openshift-config")
 	s.kubectl("create", "namespace", "openshift-config-managed")
 	r := s.garboard("apply", "-o", "json", s.list(strings.ReplaceAll(wholeCorpus, "CORPUS", corpus))).
-		until("webhook cert-manager-webhook", "2 objects need webhook metallb-webhook-configuration", "the kind K8sRequiredLabels").interrupt().exits(3)
+		until("webhook cert-manager-webhook", "2 objects need webhook metallb-webhook-configuration", "the kind K8sRequiredLabels").untilCreated(375).interrupt().exits(3)
 
 	type counts struct{ applied, waiting, skipped int }
 	got := map[string]counts{}

@@ -28,7 +28,6 @@ type history struct {
 	// foreign holds the objects that others made, and touched the UIDs of those that they added a key to.
 	foreign map[string]bool
 	touched map[string]bool
-	next    int
 }
 
 func TestRandomHistoriesConverge(t *testing.T) {

@@ -89,7 +89,7 @@ addons:
 - {name: NS, source: {path: app}}
 - {name: NS-first, source: {path: first}}
 `)
-	const waits = "needs ConfigMap "
+	const waits = "/late, which does not exist yet"
 	stopped := s.garboard("apply", "-o", "json", list).until(waits).interrupt().exits(3).says(`"code": "variable-missing"`)
 	want(t, "objects created", len(stopped.named("created")), 3)
 
@@ -184,7 +184,7 @@ func TestFactsAreDiscovered(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := private(t, "facts", sandbox.Options{Assets: assets(t), ServiceRange: "10.32.0.0/24"})
 			var data []string
-			for _, fact := range strings.Fields("name uid id version apiHost apiPort serviceCIDR dnsIP podCIDR labels.env") {
+			for fact := range strings.FieldsSeq("name uid id version apiHost apiPort serviceCIDR dnsIP podCIDR labels.env") {
 				data = append(data, fmt.Sprintf(`%s: "${cluster.%[1]s}"`, fact))
 			}
 			source := docs(namespace, configMap("a", strings.Join(data, ", ")))

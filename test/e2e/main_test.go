@@ -138,6 +138,15 @@ func (r *run) until(texts ...string) *run {
 	return r
 }
 
+// untilCreated waits for the run to have told of so many creations.
+func (r *run) untilCreated(n int) *run {
+	r.t.Helper()
+	if !soon(func() bool { return strings.Count("\n"+r.stderr.String(), "\ncreated ") >= n }) {
+		r.t.Fatalf("the run never created %d objects\n%s", n, r)
+	}
+	return r
+}
+
 // soon polls. Its limit only ends a test that has failed.
 func soon(holds func() bool) bool {
 	for end := time.Now().Add(90 * time.Second); time.Now().Before(end); time.Sleep(25 * time.Millisecond) {
