@@ -32,9 +32,15 @@ type attempt struct {
 
 	// obstacle is the first question that could not be answered yet.
 	obstacle *plan.Obstacle
-	asked    bool
+	// asked says that the result depends on the cluster, and chart that it is a chart's.
+	asked, chart bool
 	// values holds the variables that were read from live objects.
 	values map[string]discover.Value
+	// memory is what a chart has generated, now and before. It is nil until it is read.
+	memory map[string]string
+	// consulted lists the objects that a chart found by name, and lookedUp joins the UIDs of the Secrets among all that it found.
+	consulted []object.ID
+	lookedUp  string
 }
 
 func newAttempt(ctx context.Context, s Source, settings Settings, t target) *attempt {
@@ -49,7 +55,7 @@ func (a *attempt) load() load {
 	rendered, findings := a.render(a.env(false))
 	addon := a.addon(rendered)
 	if len(findings.Errors) == 0 {
-		addon.Mask = a.mask(rendered)
+		a.protect(&addon, rendered, &findings)
 	}
 	input, prepared := plan.Prepare([]plan.Addon{addon})
 	if findings.Add(prepared); len(findings.Errors) > 0 {
@@ -68,7 +74,21 @@ func (a *attempt) load() load {
 	case a.obstacle != nil:
 		input, findings.Warnings = plan.Unloaded(a.Name, *a.obstacle), nil
 	}
-	return load{input: input, warnings: findings.Warnings, asked: a.asked}
+	volatile := a.live && (len(a.values) > 0 || (a.chart && len(a.DependsOn) > 0))
+	return load{input: input, warnings: findings.Warnings, asked: a.asked, volatile: volatile, memory: a.memory}
+}
+
+// protect keeps what a chart generated, and masks what came from Secrets.
+func (a *attempt) protect(addon *plan.Addon, rendered source.Rendered, findings *object.Findings) {
+	if a.chart {
+		// It is read even if nothing is generated this time, or it would look dropped. An identity that may not read it has none.
+		_, _ = a.recall()
+	}
+	if fresh := a.remember(rendered); len(fresh) > 0 {
+		addon.Fresh = differingKeys(rendered.Objects, a.renderDecoys(a.env(false), func(key string) bool { return slices.Contains(fresh, key) }))
+	}
+	addon.Mask = a.mask(rendered, findings)
+	addon.Memory = a.memorySecret()
 }
 
 func (a *attempt) render(env source.Env) (source.Rendered, object.Findings) {
@@ -83,7 +103,7 @@ func (a *attempt) render(env source.Env) (source.Rendered, object.Findings) {
 func (a *attempt) addon(rendered source.Rendered) plan.Addon {
 	return plan.Addon{
 		Name: a.Name, Namespace: cmp.Or(a.Namespace, a.settings.Namespace), EnsureNamespace: a.Namespace != "", DependsOn: a.DependsOn,
-		Objects: rendered.Objects, Skipped: rendered.Skipped, Memory: a.memory(rendered.Generated),
+		Objects: rendered.Objects, Skipped: rendered.Skipped, Consulted: a.consulted,
 		SkipOwnWebhooks: isOff(a.WaitForWebhooks), SkipRunLevels: isOff(a.RunLevels),
 	}
 }
@@ -92,15 +112,27 @@ func (a *attempt) env(standIns bool) source.Env {
 	return source.Env{
 		Values: facts.Values{Fact: a.fact, Var: a.variables(standIns)},
 		Cluster: func() (source.Capabilities, error) {
+			a.chart = true
 			version, apiVersions, err := a.reader.Capabilities(a.ctx)
 			return source.Capabilities{Version: version, APIVersions: apiVersions}, a.answer(err)
 		},
-		Lookup: func(apiVersion, kind, namespace, name string) (map[string]any, error) {
-			found, err := a.reader.Lookup(a.ctx, apiVersion, kind, namespace, name)
-			return found, a.answer(err)
-		},
-		Generated: a.remembered,
+		Lookup:    a.lookUp,
+		Generated: a.recall,
 	}
+}
+
+func (a *attempt) lookUp(apiVersion, kind, namespace, name string) (map[string]any, error) {
+	found, err := a.reader.Lookup(a.ctx, apiVersion, kind, namespace, name)
+	for _, content := range append(object.Maps(found, "items"), found) {
+		o := object.Object{}
+		if o.Object = content; o.GetName() == name && name != "" {
+			a.consulted = append(a.consulted, o.ID())
+		}
+		if uid := string(o.GetUID()); o.ID().Is(object.Secret) && !strings.Contains(a.lookedUp, uid) {
+			a.lookedUp += uid
+		}
+	}
+	return found, a.answer(err)
 }
 
 func (a *attempt) fact(name string) (string, error) {

@@ -2,6 +2,7 @@ package addon
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -23,7 +24,8 @@ type Settings struct {
 }
 
 // Loader turns sources into the input of one run. An add-on is loaded as soon
-// as all that it asks of the cluster can be answered, and then stays as it is.
+// as all that it asks of the cluster can be answered. It then stays as it is,
+// unless another add-on of the run may change the answers.
 type Loader struct {
 	settings Settings
 	sources  []Source
@@ -37,11 +39,33 @@ type load struct {
 	warnings object.Problems
 	// asked says that the input depends on the cluster.
 	asked bool
+	// volatile says that it reads a variable from an object, or is a chart that depends on other add-ons.
+	volatile bool
+	memory   map[string]string
+	edition  int
 }
 
 // settled reports whether another attempt would change nothing.
 func (l load) settled(addon string) bool {
 	return l.input != nil && (l.input.Loaded(addon) || l.input.Unloaded[addon].Final)
+}
+
+// mostEditions ends a run whose add-on feeds on its own output.
+const mostEditions = 5
+
+func (l load) open(addon string) bool {
+	return l.volatile && l.input.Loaded(addon) && l.edition < mostEditions
+}
+
+// refresh renders again, and returns l unless that gives other objects.
+func (l load) refresh(a *attempt) load {
+	a.memory = maps.Clone(l.memory) // It may not be stored yet.
+	next := a.load()
+	if !next.input.Loaded(a.Name) || next.input.Same(l.input) {
+		return l
+	}
+	next.edition = l.edition + 1
+	return next
 }
 
 // NewLoader takes sources that have been fetched.
@@ -67,8 +91,11 @@ func (l *Loader) Live(ctx context.Context, client *cluster.Client, kinds *cluste
 func (l *Loader) attempt(ctx context.Context, t target) *plan.Input {
 	var wg sync.WaitGroup
 	for i, s := range l.sources {
-		if !l.loads[i].settled(s.Name) {
+		switch last := l.loads[i]; {
+		case !last.settled(s.Name):
 			wg.Go(func() { l.loads[i] = newAttempt(ctx, s, l.settings, t).load() })
+		case last.open(s.Name) && t.live:
+			wg.Go(func() { l.loads[i] = last.refresh(newAttempt(ctx, s, l.settings, t)) })
 		}
 	}
 	wg.Wait()
@@ -77,7 +104,13 @@ func (l *Loader) attempt(ctx context.Context, t target) *plan.Input {
 		inputs[i] = load.input
 		l.warn(load.warnings)
 	}
-	return plan.Join(inputs...)
+	all := plan.Join(inputs...)
+	for i, s := range l.sources {
+		if l.loads[i].volatile && all.Loaded(s.Name) {
+			all.Editions[s.Name] = l.loads[i].edition
+		}
+	}
+	return all
 }
 
 func (l *Loader) warn(warnings object.Problems) {

@@ -76,6 +76,11 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 still waiting at the deadline.`,
 	cmd.Flags().TextVar(&dns, "dns-ip", netip.Addr{}, "the cluster's DNS address, which is reserved (default: the tenth `IP` of the range)")
 	t := addTarget(cmd, streams, 10*time.Minute)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if facts := sources.settings.Overrides.Facts; dns.IsValid() {
+			facts["dnsIP"] = dns.String()
+		} else {
+			dns, _ = netip.ParseAddr(facts["dnsIP"]) // Without that fact there is none.
+		}
 		t.opts.WaitReady, t.opts.ReserveIPs, t.opts.DNSIP = wait.value == "ready", reserved, dns
 		result, err := t.runSources(cmd.Context(), sources, policy)
 		if err != nil {

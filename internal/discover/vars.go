@@ -60,7 +60,8 @@ func (r *Reader) Var(ctx context.Context, v v1alpha1.VarFrom) (Value, error) {
 	if err != nil {
 		return Value{}, err
 	}
-	return Value{Text: text, Secret: q.id.Is(object.Secret), UID: live.UID}, nil
+	secret := q.id.Is(object.Secret) || live.Annotations[object.AnnotationMasked] != ""
+	return Value{Text: text, Secret: secret, UID: live.UID}, nil
 }
 
 // varQuery is a VarFrom, parsed.

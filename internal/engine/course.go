@@ -1,10 +1,13 @@
 package engine
 
 import (
+	"fmt"
 	"slices"
 
+	"garboard.dev/garboard/internal/health"
 	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/plan"
 )
 
 // course is what a run means for an add-on. It is decided before the first
@@ -14,10 +17,16 @@ type course struct {
 	installed bool
 	// upgrading says that its source has changed since. Drift and an interrupted install are no upgrade.
 	upgrading bool
+	// newSecrets says that a Secret has other values, which no digest shows.
+	newSecrets bool
+	// edition is the rendering that has been checked.
+	edition int
 }
 
 func (p *pass) courseOf(addon string) course {
-	var c course
+	earlier, decided := p.guarded[addon]
+	c := course{edition: p.input.Editions[addon]}
+	hasMain := slices.ContainsFunc(p.plan.Steps, func(s *plan.Step) bool { return s.Addon == addon && s.Main() })
 	changed := slices.ContainsFunc(p.removals, func(rm *removal) bool { return rm.Addon == addon && rm.fate == destroy })
 	for _, it := range p.all() {
 		if it.Addon != addon || it.borrowed() {
@@ -26,16 +35,42 @@ func (p *pass) courseOf(addon string) course {
 		entry, recorded := p.store.Get(addon, it.ID)
 		// An object that we only set fields on may be older than the add-on.
 		c.installed = c.installed || (it.step.Main() && it.live != nil && (!it.foreign || p.adopts(it)))
+		c.installed = c.installed || (!hasMain && entry.Dormant)
+		c.newSecrets = c.newSecrets || p.restated(it, entry)
 		changed = changed || !recorded || entry.Upgrade || (entry.Digest != "" && entry.Digest != it.step.Digest && !entry.CreateOnly)
 	}
-	c.upgrading = c.installed && changed
+	if decided {
+		c.installed, c.newSecrets = earlier.installed, c.newSecrets || earlier.newSecrets
+	}
+	c.upgrading = earlier.upgrading || (c.installed && (changed || c.newSecrets))
 	return c
+}
+
+// restated reports whether a Secret that no one else has touched is to get other values.
+func (p *pass) restated(it *item, entry inventory.Entry) bool {
+	return it.ID.Is(object.Secret) && it.step.Role == plan.Stated && !it.step.CreateOnly && !entry.Yielded && it.live != nil &&
+		entry.Fields == it.live.Managed().Fingerprint(it.manager()) && !sameContent(it.step, it.live)
+}
+
+// owed reports whether an upgrade hook must run although its digest is the same.
+func (p *pass) owed(it *item) bool {
+	entry, _ := p.store.Get(it.Addon, it.ID)
+	return it.step.Hook.Upgrade && !it.replaced && !it.unconfirmed && (p.guarded[it.Addon].newSecrets || entry.Upgrade)
+}
+
+// hookRunning holds a hook back whose last run is still at work. One that never got to start may be replaced.
+func hookRunning(it *item) *hold {
+	running := object.Int(it.live.Content, "status", "ready") > 0 || object.String(it.live.Content, "status", "phase") == "Running"
+	if !it.step.Hook.Is() || !running || !health.RunsOnce(whole(it.live)) || jobFinished(it.live) {
+		return nil
+	}
+	return newHold(waiting, "hook-running", fmt.Sprintf("needs the earlier run of %s to end", it.ID), "Wait for it, or delete it.")
 }
 
 // dormant reports whether an item is a Helm hook whose moment this run is not.
 func (p *pass) dormant(it *item) bool {
 	hook := it.step.Hook
-	if hook.Install == hook.Upgrade || it.step.CreateOnly || it.live != nil {
+	if hook.Install == hook.Upgrade || it.step.CreateOnly || it.live != nil || p.owed(it) {
 		return false
 	}
 	entry, recorded := p.store.Get(it.Addon, it.ID)

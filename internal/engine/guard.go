@@ -93,8 +93,8 @@ func (p *pass) obstacle(addon string) *hold {
 
 func (p *pass) unguarded() []string {
 	return slices.DeleteFunc(p.loaded(), func(addon string) bool {
-		_, guarded := p.guarded[addon]
-		return guarded
+		c, guarded := p.guarded[addon]
+		return guarded && c.edition == p.input.Editions[addon]
 	})
 }
 
@@ -151,16 +151,21 @@ func (p *pass) noteDropped() {
 	}
 }
 
+// pemInBase64 is "-----BEGIN", as far as whole characters go.
+const pemInBase64 = "LS0tLS1CRUdJT"
+
 // checkGenerated keeps a chart's new password from replacing one that is in use.
 func (p *pass) checkGenerated(addon string) (problems object.Problems) {
 	for _, it := range p.all() {
-		if it.Addon != addon || !it.foreign || it.step.CreateOnly || it.live.Managed().Has(it.manager()) {
+		if it.Addon != addon || it.live == nil || it.step.CreateOnly {
 			continue
 		}
 		stated := without(it.step.Content(), it.step.Ignore)
-		keys := slices.DeleteFunc(slices.Clone(it.step.Generated), func(key string) bool {
+		keys := slices.DeleteFunc(slices.Clone(it.step.Fresh), func(key string) bool {
 			live := object.String(it.live.Content, "data", key)
-			return live == "" || !object.Has(stated, "data", key) || live == object.String(stated, "data", key)
+			// Our own certificates are renewed, and signed anew when their names change.
+			renewable := !it.foreign && strings.HasPrefix(live, pemInBase64)
+			return live == "" || renewable || !object.Has(stated, "data", key) || live == object.String(stated, "data", key)
 		})
 		if len(keys) > 0 {
 			problems = append(problems, object.Problem{

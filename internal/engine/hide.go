@@ -56,6 +56,18 @@ func newHider(input *plan.Input) *hider {
 
 func (h *hider) scrub(text string) string { return h.replacer().Replace(text) }
 
+// outcome strikes variables from Secrets out of Garboard's own words, which name addresses and dependencies.
+func (h *hider) outcome(o Outcome) Outcome {
+	if len(h.masked) > 0 {
+		o.Cause.Message, o.Cause.Detail, o.Cause.Hint = h.scrub(o.Cause.Message), h.scrub(o.Cause.Detail), h.scrub(o.Cause.Hint)
+		o.Notes = slices.Clone(o.Notes)
+		for i, note := range o.Notes {
+			o.Notes[i] = h.scrub(note)
+		}
+	}
+	return o
+}
+
 // reason cuts a verdict on a masked object short where controllers' own words begin.
 func (h *hider) reason(live *cluster.Live, text string) string {
 	if head, rest, cut := strings.Cut(text, ": "); cut && isMasked(live.Content) && rest != "the cluster has no nodes" {

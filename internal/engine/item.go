@@ -117,6 +117,8 @@ type item struct {
 	unconfirmed bool
 	replaced    bool
 	wroteAt     time.Time
+	// earlier is what the run did with an earlier rendering of the object.
+	earlier Action
 	// adoption is what was taken over. It outlasts an apply that must be tried again.
 	adoption fields.Adoption
 	// drawn is the addresses that the allocator gave this Service, and it gave back.
@@ -134,8 +136,17 @@ func (it *item) borrowed() bool { return it.step.Role == plan.Implied && it.fore
 
 func (it *item) ready() bool { return it.hold == nil && it.judged && it.unready == nil }
 
+// action is what the whole run has done to the object.
+func (it *item) action() Action {
+	if it.earlier == Created || it.earlier == Recreated || (it.earlier == Updated && it.Action != Recreated) {
+		return it.earlier
+	}
+	return it.Action
+}
+
 func (it *item) report(waitReady bool) Outcome {
 	o := it.outcome()
+	o.Action = it.action()
 	switch {
 	case !waitReady || it.hold != nil || it.Omitted:
 	case it.ready():

@@ -22,7 +22,7 @@ func jobFinished(live *cluster.Live) bool {
 // jobOutdated reports whether a finished Job of ours must run again because its manifest has changed.
 func (p *pass) jobOutdated(it *item) bool {
 	digest := it.live.Annotations[object.AnnotationDigest]
-	return !it.foreign && digest != "" && digest != it.step.Digest && jobFinished(it.live)
+	return !it.foreign && digest != "" && (digest != it.step.Digest || p.owed(it)) && jobFinished(it.live)
 }
 
 // jobState is what to remember of a Job that will delete itself, or of a hook

@@ -71,7 +71,7 @@ func (p *pass) take(ctx context.Context, it *item, look *cluster.Look) *hold {
 	}
 	if it.live == nil {
 		entry, recorded := p.store.Get(it.Addon, it.ID)
-		it.sawAbsent, it.unconfirmed = true, recorded && entry.UID == ""
+		it.sawAbsent, it.unconfirmed = true, recorded && entry.UID == "" && !entry.Dormant
 		return nil
 	}
 	it.foreign = !p.ours(it.Addon, it.ID, it.live)
@@ -161,6 +161,8 @@ func (p *pass) needsWrite(it *item) bool {
 	switch {
 	case p.dormant(it) || p.spent(it):
 		return false
+	case p.owed(it):
+		return true
 	case it.live == nil:
 		return entry.Job == "" || entry.Digest != it.step.Digest || p.opts.Reapply
 	case expiring(it.live):

@@ -64,7 +64,7 @@ type Options struct {
 	InventoryNamespace string
 
 	// Load, if set, gives the input of each pass, once the server has answered.
-	// An add-on that it has loaded must stay as it is.
+	// An add-on that it has loaded must stay as it is, unless it has a new edition.
 	Load func(context.Context, *cluster.Client, *cluster.Kinds) *plan.Input
 	// Isolate lets the other add-ons go ahead when one is faulty. Otherwise nothing is written.
 	Isolate bool

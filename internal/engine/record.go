@@ -78,7 +78,7 @@ func (p *pass) writeAhead(ctx context.Context) {
 		entry := p.entryOf(it)
 		// The repair of drift needs no word beforehand: the entry already names the object and its manifest.
 		repair := !entry.Behind && entry.Digest == it.step.Digest && !it.ID.Is(object.Secret)
-		entry.Behind = it.barred != nil || (p.needsWrite(it) && !repair && !p.intact(it))
+		entry.Behind = it.barred != nil || p.owed(it) || (p.needsWrite(it) && !repair && !p.intact(it))
 		entry.Upgrade = entry.Behind && p.guarded[it.Addon].upgrading
 		p.put(it, entry)
 	}

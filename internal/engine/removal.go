@@ -45,13 +45,15 @@ const (
 	destroy
 )
 
+// owned is an object as one add-on's.
+type owned struct {
+	addon string
+	id    object.ID
+}
+
 // findRemovals compares the records with the plan. It looks anew in each pass,
 // because an object's identity can change when its kind becomes known.
 func (p *pass) findRemovals() {
-	type owned struct {
-		addon string
-		id    object.ID
-	}
 	accounted := map[owned]bool{}
 	for _, s := range p.plan.Steps {
 		accounted[owned{s.Addon, s.ID}] = true
@@ -215,6 +217,8 @@ func (p *pass) spare(rm *removal) (fate, string) {
 		return keep, `it is annotated garboard.dev/prune: "` + annotation + `"`
 	case annotation == "" && rm.live.Annotations[object.AnnotationHelmPolicy] == "keep":
 		return keep, "it is annotated " + object.AnnotationHelmPolicy + ": keep"
+	case annotation == "" && slices.Contains(p.input.Consulted[rm.Addon], rm.ID):
+		return keep, "the chart looks it up, and may leave it out only because it exists"
 	case annotation == "" && holdsData(rm.ID) && !rm.tombstone:
 		return keep, `this kind is deleted only if annotated garboard.dev/prune: "true"`
 	}

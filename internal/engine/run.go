@@ -9,6 +9,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -45,6 +46,7 @@ type Run struct {
 // pass holds what is true for one pass only.
 type pass struct {
 	*Run
+	began time.Time
 	kinds *cluster.Kinds
 	plan  *plan.Plan
 	cache cache
@@ -80,7 +82,7 @@ func (r *Run) Pass(ctx context.Context) *Result {
 }
 
 func (r *Run) pass(ctx context.Context) *Result {
-	p := &pass{Run: r, absent: map[object.ID]bool{}, unsaved: map[string]*hold{}}
+	p := &pass{Run: r, began: time.Now(), absent: map[object.ID]bool{}, unsaved: map[string]*hold{}}
 	if h := p.connect(ctx); h != nil {
 		if ctx.Err() != nil && r.last != nil {
 			return r.last // The deadline cut the probe short, which says nothing new.
@@ -103,18 +105,23 @@ func (r *Run) pass(ctx context.Context) *Result {
 
 func (p *pass) order(served plan.Served) {
 	p.plan, _ = p.input.Order(served) // Its errors are in Faults, and the loader has told its warnings.
+	acted := map[owned]Action{}
+	for _, it := range p.items {
+		acted[owned{it.Addon, it.ID}] = it.action()
+	}
+	items := make(map[*plan.Manifest]*item, len(p.plan.Steps))
 	for _, s := range p.plan.Steps {
 		it := p.items[s.Manifest]
 		if it == nil {
-			it = &item{task: newTask(s.Addon)}
-			p.items[s.Manifest] = it
+			it = &item{task: newTask(s.Addon), earlier: acted[owned{s.Addon, s.ID}]}
 		}
+		items[s.Manifest] = it
 		it.step, it.ID, it.Version, it.Pos, it.rule = s, s.ID, s.Resource.Version, s.Source.Pos, p.ruleFor(s)
 		if s.Public != nil {
 			p.hider.masked[s.ID] = true
 		}
 	}
-	p.barriers = map[*plan.Step]*item{}
+	p.items, p.barriers = items, map[*plan.Step]*item{}
 	for _, s := range p.plan.Barriers {
 		p.barriers[s] = &item{task: newTask(s.Addon), step: s}
 	}
@@ -164,7 +171,7 @@ func (r *Run) warn(pos object.Position, message, hint string) {
 
 func (r *Run) announce(o Outcome) {
 	if r.opts.Progress != nil {
-		r.opts.Progress(o)
+		r.opts.Progress(r.hider.outcome(o))
 	}
 }
 
@@ -197,10 +204,12 @@ func (p *pass) result() *Result {
 	var next tally
 	for _, it := range p.all() {
 		if !it.borrowed() {
-			result.Objects = append(result.Objects, it.report(p.opts.WaitReady))
+			result.Objects = append(result.Objects, p.hider.outcome(it.report(p.opts.WaitReady)))
 		}
 		next.add(&it.task)
 		next.addHealth(it, p.opts.WaitReady)
+		// What was written may be what another add-on is rendered from.
+		next.early = next.early || (len(p.input.Editions) > 0 && !p.opts.DryRun && it.wroteAt.After(p.began))
 	}
 	for _, rm := range p.removals {
 		if next.add(&rm.task); !rm.silent {

@@ -38,6 +38,10 @@ func (u *updating) run(ctx context.Context) (cluster.Written, *hold) {
 	w := u.request(it, without(it.step.Body(), ceded))
 	// The UID makes the apply fail if the object was replaced, or would be created, behind our record's back.
 	w.Body["metadata"] = withField(object.Map(w.Body, "metadata"), "uid", string(it.live.UID))
+	if len(ceded) > 0 && it.live.Annotations[object.AnnotationMasked] != "" {
+		// A field that is left alone may still hold the value.
+		object.Map(w.Body, "metadata")["annotations"] = withField(object.Map(w.Body, "metadata", "annotations"), object.AnnotationMasked, "true")
+	}
 	w.View = w.View || cluster.View(before != nil)
 	written, err := u.apply(ctx, w)
 	if err != nil && cluster.Classify(err).Validated() {

@@ -127,6 +127,9 @@ func (p *pass) update(ctx context.Context, it *item) *hold {
 	if h := p.keepOffReserved(ctx, it); h != nil {
 		return h
 	}
+	if h := hookRunning(it); h != nil && !p.opts.DryRun {
+		return h
+	}
 	if p.jobOutdated(it) {
 		return p.recreate(ctx, it)
 	}

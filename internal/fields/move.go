@@ -61,7 +61,9 @@ func (m Managed) Atomic(path object.Path) (object.Path, bool) {
 		all = all.Union(setOf(entry))
 	}
 	for _, leaf := range paths(all.Leaves()) {
-		if len(leaf) < len(path) && path[:len(leaf)].Covers(leaf) {
+		// Whoever made one of these owns it, and it is a leaf once its keys are no one's.
+		granular := slices.Contains([]string{"data", "binaryData", "labels", "annotations"}, leaf[len(leaf)-1].Field)
+		if !granular && len(leaf) < len(path) && path[:len(leaf)].Covers(leaf) {
 			return leaf, true
 		}
 	}

@@ -152,8 +152,8 @@ func (p Path) In(content map[string]any) bool {
 	return found
 }
 
-// Without returns content less whatever p selects. It leaves content as it
-// is, and shares the untouched parts with it.
+// Without returns content less whatever p selects, and any field that this empties.
+// It leaves content as it is, and shares the untouched parts with it.
 func (p Path) Without(content map[string]any) map[string]any {
 	rest, _ := p.without(content)
 	return rest.(map[string]any) //nolint:forcetypeassert // without keeps its argument's type.
@@ -170,7 +170,9 @@ func (p Path) without(value any) (rest any, found bool) {
 			return value, false
 		}
 		value = maps.Clone(value)
-		if value[p[0].Field] = child; len(p) == 1 {
+		// A manager that states an empty mapping owns it, which then looks like one atomic value.
+		inner, isMapping := child.(map[string]any)
+		if value[p[0].Field] = child; len(p) == 1 || (isMapping && len(inner) == 0) {
 			delete(value, p[0].Field)
 		}
 		return value, true

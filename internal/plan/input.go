@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"garboard.dev/garboard/internal/object"
@@ -17,6 +18,10 @@ type Input struct {
 	Unloaded map[string]Obstacle
 	// Hidden lists the values of the variables that come from Secrets.
 	Hidden []string
+	// Consulted holds Addon.Consulted by add-on.
+	Consulted map[string][]object.ID
+	// Editions has the add-ons that a write may make render differently, and how often one has.
+	Editions map[string]int
 
 	tombstones []*Manifest
 	dependsOn  map[string][]string
@@ -58,7 +63,7 @@ func Unloaded(addon string, why Obstacle) *Input {
 
 // Join puts inputs together.
 func Join(inputs ...*Input) *Input {
-	all := &Input{Unloaded: map[string]Obstacle{}, dependsOn: map[string][]string{}}
+	all := &Input{Unloaded: map[string]Obstacle{}, Consulted: map[string][]object.ID{}, Editions: map[string]int{}, dependsOn: map[string][]string{}}
 	for _, in := range inputs {
 		all.Addons = append(all.Addons, in.Addons...)
 		all.Manifests = append(all.Manifests, in.Manifests...)
@@ -66,6 +71,8 @@ func Join(inputs ...*Input) *Input {
 		all.Hidden = append(all.Hidden, in.Hidden...)
 		all.tombstones = append(all.tombstones, in.tombstones...)
 		maps.Copy(all.Unloaded, in.Unloaded)
+		maps.Copy(all.Consulted, in.Consulted)
+		maps.Copy(all.Editions, in.Editions)
 		maps.Copy(all.dependsOn, in.dependsOn)
 	}
 	return all
@@ -81,6 +88,14 @@ func (in *Input) Without(addons map[string]Obstacle) *Input {
 	out := func(m *Manifest) bool { return !rest.Loaded(m.Addon) }
 	rest.Manifests, rest.tombstones = slices.DeleteFunc(rest.Manifests, out), slices.DeleteFunc(rest.tombstones, out)
 	return rest
+}
+
+// Same reports whether two inputs would apply the same objects.
+func (in *Input) Same(other *Input) bool {
+	same := func(a, b *Manifest) bool {
+		return a.Addon == b.Addon && a.statedNamespace == b.statedNamespace && a.Digest == b.Digest && reflect.DeepEqual(a.Content()["data"], b.Content()["data"])
+	}
+	return slices.EqualFunc(in.Manifests, other.Manifests, same) && slices.EqualFunc(in.tombstones, other.tombstones, same)
 }
 
 // Loaded reports whether an add-on's manifests are known.

@@ -1,11 +1,7 @@
 package plan
 
 import (
-	"encoding/base64"
-	"encoding/json"
 	"maps"
-	"slices"
-	"strings"
 
 	"garboard.dev/garboard/internal/object"
 )
@@ -30,8 +26,7 @@ func (c checker) readMask(mask *Mask) (public object.Words, key string) {
 	id := c.ID()
 	public, found := mask.Public[id]
 	if !found && mask.Public != nil {
-		c.findings.Fail(c.Pos, "the name of a "+id.Kind+", or whether it is there at all, depends on a variable from a Secret",
-			"Names cannot be masked. Take that variable from a ConfigMap.")
+		c.findings.Errors = append(c.findings.Errors, SecretName(c.Object))
 	}
 	content := c.Object.Object
 	if c.kind == object.Secret {
@@ -64,43 +59,11 @@ func (s *Step) Shown() map[string]any {
 	return body
 }
 
-// shortestGenerated keeps a random digit from being taken for a password.
-const shortestGenerated = 6
-
-// findGenerated marks the keys of Secrets that hold what the add-on's Memory keeps.
-func findGenerated(manifests []*Manifest) {
-	i := slices.IndexFunc(manifests, func(m *Manifest) bool { return m.Role == Memory })
-	if i < 0 {
-		return
+// SecretName is the error for an object whose identity comes from a Secret.
+func SecretName(o *object.Object) object.Problem {
+	return object.Problem{
+		Pos:     o.Pos,
+		Message: "the name of a " + o.GetKind() + ", or whether it is there at all, depends on a variable from a Secret",
+		Hint:    "Names cannot be masked. Take that variable from a ConfigMap.",
 	}
-	var generated []string
-	for _, text := range plainData(manifests[i]) {
-		var value any
-		_ = json.Unmarshal([]byte(text), &value) // What is not JSON has no words.
-		for word := range object.WordsOf(map[string]any{"": value}) {
-			if len(word) >= shortestGenerated && !strings.HasPrefix(word, "-----") {
-				generated = append(generated, word)
-			}
-		}
-	}
-	for _, m := range manifests {
-		if m.Role != Stated || !m.Source.ID().Is(object.Secret) {
-			continue
-		}
-		for key, text := range plainData(m) {
-			if slices.ContainsFunc(generated, func(word string) bool { return strings.Contains(text, word) }) {
-				m.Generated = append(m.Generated, key)
-			}
-		}
-		slices.Sort(m.Generated)
-	}
-}
-
-func plainData(secret *Manifest) map[string]string {
-	data := map[string]string{}
-	for key := range object.Map(secret.Content(), "data") {
-		plain, _ := base64.StdEncoding.DecodeString(object.String(secret.Content(), "data", key)) // Prepare encoded it.
-		data[key] = string(plain)
-	}
-	return data
 }

@@ -28,7 +28,11 @@ type Addon struct {
 	SkipRunLevels bool
 	// Memory is the Secret that keeps what a chart generated. It is applied first.
 	Memory *object.Object
-	// Mask is set if a variable came from a Secret.
+	// Fresh holds Manifest.Fresh for each Secret.
+	Fresh map[object.ID][]string
+	// Consulted lists the objects that a chart looked up and found.
+	Consulted []object.ID
+	// Mask is set if a value came from a Secret.
 	Mask *Mask
 }
 
@@ -57,8 +61,8 @@ type Manifest struct {
 	Role Role
 	// Public is set if the content holds a value from a Secret. It has all that may be shown.
 	Public object.Words
-	// Generated lists the keys of a Secret whose values a chart made up.
-	Generated []string
+	// Fresh lists the keys of a Secret whose values a chart has just made up.
+	Fresh []string
 
 	statedNamespace  string
 	defaultNamespace string

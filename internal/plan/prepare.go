@@ -37,7 +37,7 @@ func (a Addon) prepare(findings *object.Findings) *Input {
 	}
 	_ = workers.Wait()
 
-	in := &Input{Addons: []string{a.Name}, dependsOn: map[string][]string{a.Name: a.DependsOn}}
+	in := &Input{Addons: []string{a.Name}, Consulted: map[string][]object.ID{a.Name: a.Consulted}, dependsOn: map[string][]string{a.Name: a.DependsOn}}
 	if a.Mask != nil {
 		in.Hidden = a.Mask.Values
 	}
@@ -54,7 +54,6 @@ func (a Addon) prepare(findings *object.Findings) *Input {
 		in.Skipped = append(in.Skipped, Skipped{a.Name, skipped.ID(), skipped.GroupVersionKind().Version, skipped.Pos, skipped.Reason})
 	}
 	stampUpgradeHooks(in.Manifests)
-	findGenerated(in.Manifests)
 	return in
 }
 
@@ -62,7 +61,7 @@ func (a Addon) manifests() []*Manifest {
 	var all []*Manifest
 	add := func(o *object.Object, role Role) {
 		all = append(all, &Manifest{
-			Addon: a.Name, Source: o, Role: role, defaultNamespace: a.Namespace,
+			Addon: a.Name, Source: o, Role: role, Fresh: a.Fresh[o.ID()], defaultNamespace: a.Namespace,
 			skipOwnWebhooks: a.SkipOwnWebhooks, skipRunLevels: a.SkipRunLevels,
 		})
 	}

@@ -24,7 +24,7 @@ func (r *renderer) skip(reasonFor func(*object.Object) string) {
 }
 
 func (r *renderer) excluded(o *object.Object) string {
-	if len(r.excludes) > 0 && r.excludes.dropsObject(o.ID(), r.within(o.Pos)) {
+	if len(r.excludes) > 0 && r.excludes.dropsObject(o.ID(), r.within(o.Pos), r.releaseNamespace()) {
 		return "it is excluded"
 	}
 	return ""
@@ -73,9 +73,14 @@ func (es excludes) dropsFile(file string) bool {
 	})
 }
 
-func (es excludes) dropsObject(id object.ID, file string) bool {
+func (es excludes) dropsObject(id object.ID, file, defaultNamespace string) bool {
 	return es.mark(func(e *exclude) bool {
-		return e.kind.matches(id.Kind) && e.namespace.matches(id.Namespace) && e.name.matches(id.Name) && e.covers(file)
+		namespace := id.Namespace
+		// A namespace alone must not match what names none, which may be at cluster scope.
+		if namespace == "" && (e.kind != wildcard{} || e.name != wildcard{}) {
+			namespace = defaultNamespace
+		}
+		return e.kind.matches(id.Kind) && e.namespace.matches(namespace) && e.name.matches(id.Name) && e.covers(file)
 	})
 }
 

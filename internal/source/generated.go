@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"text/template"
 	"time"
 
@@ -22,6 +23,12 @@ func generators() []string {
 		"genCA", "genCAWithKey", "genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert", "genSignedCertWithKey",
 		"genPrivateKey", "htpasswd", "bcrypt", "encryptAES", "now", "ago",
 	}
+}
+
+// IsRandom reports whether a key of Rendered.Generated is that of a password or a key, and not of a time or a hash.
+func IsRandom(key string) bool {
+	name, _, _ := strings.Cut(key, "-")
+	return !slices.Contains([]string{"htpasswd", "bcrypt", "encryptAES", "now", "ago"}, name)
 }
 
 // memory makes a chart's generators repeatable. A result is remembered under

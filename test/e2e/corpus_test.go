@@ -61,7 +61,9 @@ func TestPlatformIsAdoptedFromKubectl(t *testing.T) {
 	for name, installer := range map[string]struct {
 		flag    string
 		objects int
-	}{"server-side": {"--server-side=true", 216}, "client-side": {"--server-side=false", 208}} {
+		// bare counts the objects that are only a name, of which a server-side apply owns nothing.
+		bare int
+	}{"server-side": {"--server-side=true", 216, 6}, "client-side": {"--server-side=false", 208, 0}} {
 		t.Run(name, func(t *testing.T) {
 			s := private(t, "adopt", sandbox.Options{})
 			var files []string
@@ -85,8 +87,8 @@ func TestPlatformIsAdoptedFromKubectl(t *testing.T) {
 			want(t, "objects that kubectl installed", len(before), installer.objects)
 
 			adoption := s.garboard(append([]string{"apply", "--adopt", "-o", "json"}, paths...)...).exits(0)
-			adopted := slices.DeleteFunc(adoption.objects(), func(o reported) bool { return !strings.HasPrefix(o.Reason, "adopted from kubectl") })
-			want(t, "objects adopted", len(adopted), installer.objects)
+			want(t, "objects adopted from kubectl", strings.Count(adoption.output(), `"reason": "adopted from kubectl`), installer.objects-installer.bare)
+			want(t, "bare objects adopted", strings.Count(adoption.output(), `"reason": "adopted"`), installer.bare)
 			after := snapshot()
 			want(t, "objects", len(after), 216)
 			for _, line := range before {

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -211,4 +212,72 @@ func TestChartSeesTheClusterAndUpgradesItsCRDs(t *testing.T) {
 	s.wantField("customresourcedefinitions/widgets.NS.example.com", "metadata labels version", "two")
 	s.has("configmaps/kept")
 
+}
+
+func TestPasswordInUseIsNeverReplacedByANewOne(t *testing.T) {
+	s := shared(t)
+	const password = `{{ $p := randAlphaNum 20 | lower }}`
+	secret := manifest("v1", "Secret", "login, annotations: {helm.sh/resource-policy: keep}", `stringData: {password: {{ quote $p }}}`)
+	list := s.chart(password+secret, configMap("a", `url: "db://u:{{ $p }}@db"`))
+	s.garboard("apply", list).exits(0)
+	url := s.field("configmaps/a", "data url")
+	s.garboard("render", list).exits(0).says("url: (hidden)").neverSays(url)
+
+	s.garboard("delete", "--yes", s.name).exits(0)
+	s.garboard("apply", list).exits(0)
+	s.wantField("configmaps/a", "data url", url)
+
+	s.must(os.Rename(s.dir+"/app/templates/all.yaml", s.dir+"/app/templates/renamed.yaml"))
+	s.writesNothing(s.garboard("apply", list), 1).says("would replace password")
+	s.remove("secrets/login")
+	s.garboard("apply", list).exits(0)
+}
+
+func TestChartThatLooksUpItsOwnSecretConverges(t *testing.T) {
+	s := shared(t)
+	list := s.chart(
+		`{{ $p := dig "data" "p" (randAlphaNum 9 | b64enc) (lookup "v1" "Secret" "NS" "reused") }}`+manifest("v1", "Secret", "reused", "data: {p: {{ $p }}}"),
+		configMap("a", "checksum: x{{ sha256sum $p }}"),
+		`{{ if not (lookup "v1" "Secret" "NS" "once") }}`+manifest("v1", "Secret", "once", "stringData: {p: x{{ randAlphaNum 9 }}}")+"{{ end }}\n")
+	s.garboard("apply", list).exits(0)
+	once := s.uid("secrets/once")
+	s.garboard("diff", list).exits(0)
+	s.garboard("apply", list).exits(0).says("the chart looks it up")
+	s.writesNothing(s.garboard("apply", list), 0)
+	want(t, "the UID", s.uid("secrets/once"), once)
+}
+
+func TestNewSecretValueRunsUpgradeHooksButNotOverARunningOne(t *testing.T) {
+	s := shared(t)
+	release := func(value string) *run {
+		return s.garboard("apply", s.chart(manifest("v1", "Secret", "a", "stringData: {k: "+value+"}"), job("notify, annotations: {helm.sh/hook: post-upgrade}", "hook", "")))
+	}
+	release("one").exits(0)
+	s.lacks("jobs/notify")
+	release("two").exits(0)
+	first := s.uid("jobs/notify")
+	s.patch("kube-controller-manager", "jobs/notify", `{"status": {"active": 1, "ready": 1, "startTime": "`+longAgo+`"}}`, "status")
+	release("three").until("needs the earlier run of Job").interrupt().exits(3)
+	s.patch("kube-controller-manager", "jobs/notify", `{"status": {"active": 0, "ready": 0}}`, "status")
+	s.completeJob("notify")
+	release("three").exits(0)
+	want(t, "the hook runs again", s.uid("jobs/notify") != first, true)
+	s.writesNothing(release("three"), 0)
+}
+
+func TestAddonIsRenderedFromWhatItsDependenciesBring(t *testing.T) {
+	s := shared(t)
+	s.chart(configMap("a", "size: x{{ .Values.size }}"), `{{ if .Capabilities.APIVersions.Has "NS.example.com/v1" }}`+widget("w", "")+"{{ end }}\n")
+	list := s.list(`addons:
+- {name: NS-base, source: {path: base}}
+- {name: NS, source: {path: app}, dependsOn: [NS-base], values: {size: "${vars.size}"}, varsFrom: [{name: size, kind: ConfigMap, object: NS/base, field: data.size}]}
+`)
+	s.as("admin", docs(namespace, configMap("base", "size: '0'")))
+	for _, size := range []string{"1", "2"} {
+		s.write("base/a.yaml", widgets("", ""), configMap("base", "size: '"+size+"'"))
+		s.garboard("apply", list).exits(0)
+		s.wantField("configmaps/a", "data size", "x"+size)
+		s.garboard("diff", list).exits(0)
+	}
+	s.has("widgets.NS.example.com/w")
 }

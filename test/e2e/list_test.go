@@ -230,3 +230,30 @@ func TestCheckFindsWhatAppliesCleanly(t *testing.T) {
 	s.garboard("check", "--offline", "-o", "json", source).exits(1).says(`"rule": "placeholder"`).neverSays("service-address")
 	s.apply(workload("Deployment", "app", "", ", args: [--dns=__DNS_SERVER__]")).exits(0).says("Warning: ", "still has the placeholder __DNS_SERVER__")
 }
+
+func TestMaskHoldsInNamesMessagesAndChains(t *testing.T) {
+	s := shared(t)
+	s.as("admin", docs(namespace, manifest("v1", "Secret", "db", "stringData: {password: Hunter2Secret, ip: 10.96.77.3}"), service("holder", "clusterIP: 10.96.77.3, ports: [{port: 1}]")))
+	list := s.one(`, template: true, varsFrom: [{name: pw, kind: Secret, object: NS/db, field: data.password},
+  {name: ip, kind: Secret, object: NS/db, field: data.ip}, {name: copy, kind: ConfigMap, object: NS/a, field: data.k}]`)
+	with := func(verb string, documents ...string) *run {
+		s.write("app/a.yaml", documents...)
+		return s.garboard(verb, list)
+	}
+	hidden := []string{"Hunter2Secret", "hunter2secret", "10.96.77.3"}
+	a := configMap("a", "k: {{ .pw }}")
+	with("apply", a, service("b", "clusterIP: {{ .ip }}, ports: [{port: 1}]")).exits(1).says("is held by Service").neverSays(hidden...)
+	with("render", configMap("b", "k: {{ .copy }}")).exits(0).neverSays(hidden...)
+	for _, check := range []string{"", `{{ if not (hasPrefix "H" .pw) }}{{ fail "no" }}{{ end }}`} {
+		with("apply", a, check+configMap("c-{{ lower .pw }}", "")).exits(1).says("Names cannot be masked").neverSays(hidden...)
+	}
+	ignoring := annotated("a", "ignore-fields", "data.k")
+	with("apply", configMap(ignoring, "k: none")).exits(0)
+	with("diff", configMap(ignoring, "k: none, other: new")).exits(1).neverSays(hidden...)
+}
+
+func TestDNSAddressIsOneFact(t *testing.T) {
+	s := shared(t)
+	s.apply(docs(namespace, configMap("a", `dns: "${cluster.dnsIP}"`)), "--dns-ip", "10.96.0.53").exits(0)
+	s.wantField("configmaps/a", "data dns", "10.96.0.53")
+}

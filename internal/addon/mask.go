@@ -1,0 +1,138 @@
+package addon
+
+import (
+	"cmp"
+	"encoding/base64"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/plan"
+	"garboard.dev/garboard/internal/source"
+)
+
+// mask finds where values from Secrets went, by rendering again with others. It is nil if none is in use.
+func (a *attempt) mask(rendered source.Rendered, findings *object.Findings) *plan.Mask {
+	mask := a.maskVariables(rendered, findings)
+	if len(rendered.Generated) == 0 && a.lookedUp == "" {
+		return mask
+	}
+	env := a.env(false)
+	env.Lookup = a.lookUpStandIns
+	decoys := a.renderDecoys(env, source.IsRandom)
+	// A random value that reaches no Secret is no password.
+	if a.lookedUp == "" && len(differingKeys(rendered.Objects, decoys)) == 0 {
+		return mask
+	}
+	if mask == nil {
+		mask = &plan.Mask{Public: wordsOf(rendered.Objects)}
+	}
+	mask.Key += cmp.Or(a.memory[saltKey], a.lookedUp)
+	for id, decoy := range decoys {
+		words := object.WordsOf(decoy.Object)
+		maps.DeleteFunc(mask.Public[id], func(word string, _ bool) bool { return !words[word] })
+	}
+	return mask
+}
+
+func (a *attempt) maskVariables(rendered source.Rendered, findings *object.Findings) *plan.Mask {
+	mask := &plan.Mask{Values: a.secrets()}
+	if len(mask.Values) == 0 {
+		return nil
+	}
+	for _, key := range slices.Sorted(maps.Keys(a.values)) {
+		if value := a.values[key]; value.Secret {
+			mask.Key += string(value.UID)
+		}
+	}
+	public, trial := a.render(a.env(true))
+	if len(trial.Errors) == 0 {
+		mask.Public = wordsOf(public.Objects)
+		return mask
+	}
+	// With nothing to compare, all is masked but the names.
+	for _, o := range rendered.Objects {
+		if ref := o.ID().Ref(); strike(ref, mask.Values) != ref {
+			findings.Errors = append(findings.Errors, plan.SecretName(o))
+		}
+	}
+	return mask
+}
+
+func wordsOf(objects []*object.Object) map[object.ID]object.Words {
+	words := make(map[object.ID]object.Words, len(objects))
+	for _, o := range objects {
+		words[o.ID()] = object.WordsOf(o.Object)
+	}
+	return words
+}
+
+func (a *attempt) lookUpStandIns(apiVersion, kind, namespace, name string) (map[string]any, error) {
+	found, err := a.lookUp(apiVersion, kind, namespace, name)
+	if kind != string(object.Secret) {
+		return found, err
+	}
+	for _, secret := range append(object.Maps(found, "items"), found) {
+		for key := range object.Map(secret, "data") {
+			plain, _ := base64.StdEncoding.DecodeString(object.String(secret, "data", key)) // The server encoded it.
+			object.Map(secret, "data")[key] = base64.StdEncoding.EncodeToString([]byte(standIn(string(plain))))
+		}
+	}
+	return found, err
+}
+
+// standIn differs from text, and has its type, length and form, which a template may check.
+func standIn(text string) string {
+	if text == "true" || text == "false" {
+		return strconv.FormatBool(text == "false")
+	}
+	other := strings.Map(func(r rune) rune {
+		for _, pair := range []struct {
+			is          func(rune) bool
+			first, next rune
+		}{{unicode.IsDigit, '1', '2'}, {unicode.IsUpper, 'A', 'B'}, {unicode.IsLetter, 'a', 'b'}} {
+			if r == pair.first {
+				return pair.next
+			} else if pair.is(r) {
+				return pair.first
+			}
+		}
+		return r
+	}, text)
+	if other == text {
+		return text + "a"
+	}
+	return other
+}
+
+func (a *attempt) secrets() []string {
+	var texts []string
+	for _, value := range a.values {
+		if value.Secret {
+			texts = append(texts, value.Text)
+		}
+	}
+	return texts
+}
+
+// scrub strikes values from Secrets out of findings, some of which quote a name, an annotation or an address.
+func scrub(problems object.Problems, secrets []string) {
+	for i, p := range problems {
+		problems[i].Message, problems[i].Hint = strike(p.Message, secrets), strike(p.Hint, secrets)
+	}
+}
+
+func strike(text string, secrets []string) string {
+	for _, secret := range secrets {
+		pattern := "(?i)" + regexp.QuoteMeta(strconv.Quote(secret))
+		if len(secret) >= object.ShortestHidden {
+			pattern += "|" + regexp.QuoteMeta(secret)
+		}
+		text = regexp.MustCompile(pattern).ReplaceAllLiteralString(text, object.Hidden)
+	}
+	return text
+}
