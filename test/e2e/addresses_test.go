@@ -118,6 +118,16 @@ func TestOrderFixedClusterIP(t *testing.T) {
 	s.garboard("apply", other).exits(1).says("address 10.96.0.10 is held by Service order-fixed-clusterip/dns", "other.yaml:1")
 }
 
+func TestTwoClaimsOnOneAddressStopTheRun(t *testing.T) {
+	s := shared(t)
+	const spec = "type: NodePort, clusterIP: 10.96.0.78, ports: [{port: 80, nodePort: 30078}]"
+	first, second := s.write("first.yaml", namespace, service("first", spec)), s.write("second.yaml", service("second", spec))
+	for _, verb := range []string{"check", "apply"} {
+		s.writesNothing(s.garboard(verb, first, second), 1).says(
+			"asks for address 10.96.0.78, and so does", "asks for node port 30078, and so does", "first.yaml:", "second.yaml:1")
+	}
+}
+
 func TestReservedAddressesStayFree(t *testing.T) {
 	onOldestAndNewest(t, "10.96.0.0/28", func(t *testing.T, s *story) {
 		// Of 14 addresses, the API server has one and four are reserved.
