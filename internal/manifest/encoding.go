@@ -31,9 +31,7 @@ func decodeText(data []byte) (string, *flaw) {
 	default:
 		text, ok = fromUTF8(data)
 	}
-	text = strings.ReplaceAll(text, "\r\n", "\n")
-	text = strings.ReplaceAll(text, "\r", "\n")
-	if !ok {
+	if text = withLineFeeds(text); !ok {
 		return "", &flaw{1 + strings.Count(text, "\n"), "the text is not valid " + encoding, saveHint}
 	}
 	// Joining files leaves their byte order marks at the start of a line.
@@ -43,6 +41,23 @@ func decodeText(data []byte) (string, *flaw) {
 		text += "\n"
 	}
 	return text, nil
+}
+
+// AsUTF8 prepares a file for another reader than this package's: UTF-8 with no
+// byte order mark, and line feeds. What is not valid stays, for that reader to refuse.
+func AsUTF8(data []byte) []byte {
+	text, ok := string(data), true
+	if width, order := sniff(data); width > 1 {
+		text, ok = fromWide(data, width, order)
+	}
+	if !ok {
+		return data
+	}
+	return []byte(withLineFeeds(strings.TrimPrefix(text, bom)))
+}
+
+func withLineFeeds(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 }
 
 func isArchive(data []byte) bool {

@@ -12,7 +12,7 @@ import (
 // element is the index of a top-level value.
 func (d *document) locator(base []string) func(path ...string) int {
 	return func(path ...string) int {
-		return d.fileLine(lineOf(d.reparse(), slices.Concat(base, path)...))
+		return d.fileLine(LineOf(d.reparse(), slices.Concat(base, path)...))
 	}
 }
 
@@ -31,8 +31,8 @@ func (d *document) reparse() *yaml.Node {
 	return tree
 }
 
-// lineOf returns the line of the field at path, or of its nearest ancestor.
-func lineOf(n *yaml.Node, path ...string) int {
+// LineOf returns the line of the field at path, or of its nearest ancestor.
+func LineOf(n *yaml.Node, path ...string) int {
 	line := n.Line
 	for _, name := range path {
 		key, value := field(n, name)

@@ -97,7 +97,7 @@ func (f *finder) list(c candidate, content map[string]any) {
 		return
 	}
 	if _, ok := items.([]any); !ok && items != nil {
-		f.out.fail(&flaw{lineOf(c.node, "items"), "items is " + typeName(items) + ", not a list", hint})
+		f.out.fail(&flaw{LineOf(c.node, "items"), "items is " + typeName(items) + ", not a list", hint})
 		return
 	}
 	for pair := range slices.Chunk(unalias(c.node).Content, 2) {
@@ -152,10 +152,10 @@ func checkIdentity(content map[string]any, node *yaml.Node) []*flaw {
 	metadata, ok := content["metadata"].(map[string]any)
 	switch {
 	case !ok && content["metadata"] != nil:
-		flaws = append(flaws, &flaw{lineOf(node, "metadata"), "metadata is " + typeName(content["metadata"]) + ", not a mapping",
+		flaws = append(flaws, &flaw{LineOf(node, "metadata"), "metadata is " + typeName(content["metadata"]) + ", not a mapping",
 			"Indent `name: NAME` under it, with a space after the colon."})
 	case metadata["generateName"] != nil && (metadata["name"] == nil || metadata["name"] == ""):
-		flaws = append(flaws, &flaw{lineOf(node, "metadata", "generateName"), "metadata.generateName cannot stand in for metadata.name",
+		flaws = append(flaws, &flaw{LineOf(node, "metadata", "generateName"), "metadata.generateName cannot stand in for metadata.name",
 			"Set a fixed name: with a generated one, the next run could not find the object again."})
 	default:
 		flaws = append(flaws, checkString(metadata["name"], node, "Give the object a name under metadata.", "metadata", "name"))
@@ -173,7 +173,7 @@ func checkAPIVersion(value any, node *yaml.Node) *flaw {
 	}
 	text, _ := value.(string)
 	if gv, err := schema.ParseGroupVersion(text); err != nil || gv.Version == "" || gv.String() != text || strings.ContainsAny(text, " \t\n") {
-		return &flaw{lineOf(node, "apiVersion"), "apiVersion is malformed", hint}
+		return &flaw{LineOf(node, "apiVersion"), "apiVersion is malformed", hint}
 	}
 	return nil
 }
@@ -183,7 +183,7 @@ func checkString(value any, node *yaml.Node, missingHint string, path ...string)
 	if text != "" && !strings.Contains(text, "{{") {
 		return nil
 	}
-	name, line := strings.Join(path, "."), lineOf(node, path...)
+	name, line := strings.Join(path, "."), LineOf(node, path...)
 	switch {
 	case text != "":
 		return unrendered(line)

@@ -69,7 +69,7 @@ func (s *Settings) Findings() object.Findings { return s.c.out.sorted() }
 
 // Line returns the line of the field at path, or of its nearest ancestor.
 func (n Node) Line(path ...string) int {
-	return n.file.c.out.doc.fileLine(lineOf(n.node, path...))
+	return n.file.c.out.doc.fileLine(LineOf(n.node, path...))
 }
 
 // Value returns the node as JSON values, as kubectl would read it.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
@@ -13,6 +12,7 @@ import (
 	kubeyaml "sigs.k8s.io/yaml"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/manifest"
 	"garboard.dev/garboard/internal/object"
 )
 
@@ -111,23 +111,5 @@ func readDocuments(data []byte) (nodes []*yaml.Node, values []any, err error) {
 
 // locator returns an Object.Locate for a document that is not a manifest.
 func locator(root *yaml.Node) func(path ...string) int {
-	return func(path ...string) int {
-		node, line := root, root.Line
-		for _, name := range path {
-			var key, value *yaml.Node
-			if i, err := strconv.Atoi(name); err == nil && node.Kind == yaml.SequenceNode && i >= 0 && i < len(node.Content) {
-				key, value = node.Content[i], node.Content[i]
-			}
-			for pair := range slices.Chunk(node.Content, 2) {
-				if node.Kind == yaml.MappingNode && pair[0].Value == name {
-					key, value = pair[0], pair[1]
-				}
-			}
-			if key == nil {
-				break
-			}
-			node, line = value, key.Line
-		}
-		return line
-	}
+	return func(path ...string) int { return manifest.LineOf(root, path...) }
 }

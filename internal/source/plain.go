@@ -16,7 +16,7 @@ func (r *renderer) loadPlain(ctx context.Context) []*object.Object {
 	}
 	for i, file := range files {
 		if r.spec.Template || r.placeholders != nil {
-			file.Data = asUTF8(file.Data)
+			file.Data = manifest.AsUTF8(file.Data)
 		}
 		files[i] = manifest.File{Name: r.label(file.Name), Data: r.placeholders.mask(file.Data)}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/facts"
+	"garboard.dev/garboard/internal/manifest"
 	"garboard.dev/garboard/internal/object"
 )
 
@@ -289,5 +290,5 @@ func (r *renderer) readOwn(ctx context.Context, path string) (name string, data 
 	if err != nil {
 		r.Errors = append(r.Errors, unreadable(path, err))
 	}
-	return path, asUTF8(data), err == nil
+	return path, manifest.AsUTF8(data), err == nil
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"unicode/utf16"
 
 	"sigs.k8s.io/yaml"
 
@@ -41,6 +42,14 @@ func TestOptions(t *testing.T) {
 	marked := func(annotations string) remote.Tree {
 		return remote.Tree{"app/a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {" + annotations + "}}}"}
 	}
+	// saved is text as Windows tools write it: UTF-16 with a byte order mark, and CRLF.
+	saved := func(text string) string {
+		var wide []byte
+		for _, unit := range utf16.Encode([]rune("\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"))) {
+			wide = append(wide, byte(unit), byte(unit>>8))
+		}
+		return string(wide)
+	}
 	const profile = `include.release.openshift.io/self-managed-high-availability: "true", `
 	for name, c := range map[string]struct {
 		options string
@@ -68,6 +77,9 @@ func TestOptions(t *testing.T) {
 		"remote base":                  {"", remote.Tree{"app/kustomization.yaml": "resources:\n- https://127.0.0.1:1/base\n"}, "kustomization.yaml:2: the kustomization names a remote base"},
 		"base outside": {"", remote.Tree{"app/kustomization.yaml": "resources: [../base]", "base/kustomization.yaml": "resources: [a.yaml]", "base/a.yaml": configMap},
 			"it leads outside the source"},
+		"template in UTF-16": {"template: true", remote.Tree{"app/a.yaml": saved(configMap + "data: {a: 'é{{ .n }}'}")}, `"a":"é3"`},
+		"line in values in UTF-16": {"valuesFiles: [v.yaml]", remote.Tree{"app/Chart.yaml": chart, "v.yaml": saved("a:\n  b: 1\n  c: ${vars.none}\n")},
+			"v.yaml:3: ${vars.none} is not defined"},
 		"chart lacks a subchart": {"", remote.Tree{"app/Chart.yaml": chart + "dependencies: [{name: db}]"}, "the dependency db is missing"},
 		"chart refuses":          {"", remote.Tree{"app/Chart.yaml": chart, "app/templates/a.yaml": "\n{{ required \"set size\" .Values.size }}"}, "a.yaml:2: the chart refuses its values: set size"},
 	} {
