@@ -57,7 +57,7 @@ func (a *attempt) load() load {
 	if len(findings.Errors) == 0 {
 		a.protect(&addon, rendered, &findings)
 	}
-	input, prepared := plan.Prepare([]plan.Addon{addon})
+	input, prepared := plan.Prepare(addon)
 	if findings.Add(prepared); len(findings.Errors) > 0 {
 		// It will not be ordered with the others, and all errors should come together.
 		_, ordering := input.Order(plan.Offline)

@@ -37,9 +37,6 @@ type Fetched struct {
 	Path string
 	// Label stands for Root in messages. It has no credentials and no query.
 	Label string
-	// Digest identifies the content: a commit hash, or "sha256:" and the
-	// checksum of the download or of the OCI manifest.
-	Digest string
 	// Pinned is the source, fixed to what was fetched: to fetch it gives the same
 	// files or an error. A chart's version reads VERSION@sha256:HEX. Unlike Label,
 	// it keeps the address as it was given.

@@ -15,16 +15,7 @@ import (
 
 // Prepare normalises, checks and digests every object. It takes the objects
 // over and changes them. Those with errors are left out of the Input.
-func Prepare(addons []Addon) (*Input, object.Findings) {
-	var findings object.Findings
-	inputs := make([]*Input, len(addons))
-	for i, addon := range addons {
-		inputs[i] = addon.prepare(&findings)
-	}
-	return Join(inputs...), findings
-}
-
-func (a Addon) prepare(findings *object.Findings) *Input {
+func Prepare(a Addon) (*Input, object.Findings) {
 	all := a.manifests()
 	each := make([]object.Findings, len(all))
 	var workers errgroup.Group
@@ -41,6 +32,7 @@ func (a Addon) prepare(findings *object.Findings) *Input {
 	if a.Mask != nil {
 		in.Hidden = a.Mask.Values
 	}
+	var findings object.Findings
 	for i, m := range all {
 		switch findings.Add(each[i]); {
 		case len(each[i].Errors) > 0:
@@ -54,7 +46,7 @@ func (a Addon) prepare(findings *object.Findings) *Input {
 		in.Skipped = append(in.Skipped, Skipped{a.Name, skipped.ID(), skipped.GroupVersionKind().Version, skipped.Pos, skipped.Reason})
 	}
 	stampUpgradeHooks(in.Manifests)
-	return in
+	return in, findings
 }
 
 func (a Addon) manifests() []*Manifest {

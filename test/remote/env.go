@@ -9,21 +9,17 @@ import (
 	"testing"
 )
 
-// Env returns the NAME=VALUE pairs with which Garboard trusts the server and
-// others, and logs in to them with password: Password, a wrong one, or "" for
+// Env returns the NAME=VALUE pairs with which Garboard trusts the server,
+// and logs in to it with password: Password, a wrong one, or "" for
 // no login. They hide the user's own logins behind a new HOME. The cache is
 // the same in each call on one server.
-func (s *Server) Env(password string, others ...*Server) []string {
+func (s *Server) Env(password string) []string {
 	s.t.Helper()
 	home := s.t.TempDir()
 	files := Tree{"ca.pem": string(s.CA())}
 	if password != "" {
-		var hosts []string
-		for _, server := range append([]*Server{s}, others...) {
-			hosts = append(hosts, server.Host)
-			files[".netrc"] += fmt.Sprintf("machine %s login %s password %s\n", server.Host, User, password)
-		}
-		files[".docker/config.json"] = DockerConfig(password, hosts...)
+		files[".netrc"] = fmt.Sprintf("machine %s login %s password %s\n", s.Host, User, password)
+		files[".docker/config.json"] = fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, s.Host, base64.StdEncoding.EncodeToString([]byte(User+":"+password)))
 	}
 	files.Write(s.t, home)
 	return append(homeEnv(home, s.cache), "SSL_CERT_FILE="+filepath.Join(home, "ca.pem"))
@@ -44,15 +40,6 @@ func Setenv(t testing.TB, env []string) {
 		name, value, _ := strings.Cut(pair, "=")
 		t.Setenv(name, value)
 	}
-}
-
-// DockerConfig returns a config.json that logs User in to hosts.
-func DockerConfig(password string, hosts ...string) string {
-	auths := make([]string, len(hosts))
-	for i, host := range hosts {
-		auths[i] = fmt.Sprintf(`%q: {"auth": %q}`, host, base64.StdEncoding.EncodeToString([]byte(User+":"+password)))
-	}
-	return `{"auths": {` + strings.Join(auths, ", ") + `}}`
 }
 
 // Write puts the files into dir.
