@@ -250,15 +250,15 @@ func TestResourceSetsTakeNoOnesAddress(t *testing.T) {
 // The template is v1beta1, so this management cluster serves only that, as Cluster API did up to v1.10.
 func TestAWSTemplateIsServedAndThenConverted(t *testing.T) {
 	t.Parallel()
+	template := testenv.Shared(t, "corpus", "capi-crs-aws", "cluster-template.yaml")
 	management := sandbox.New(t, sandbox.Options{Controllers: sandbox.Housekeeping()})
 	m := on(t, management, "default")
 	for _, crd := range []string{"cluster.x-k8s.io_clusters", "addons.cluster.x-k8s.io_clusterresourcesets", "addons.cluster.x-k8s.io_clusterresourcesetbindings"} {
-		text := m.read(testenv.Shared(t, "corpus", "cluster-api-crds", crd+".yaml"))
+		text := m.read(testenv.ClusterAPI(t, crd+".yaml"))
 		m.as("admin", strings.NewReplacer("served: true\n    storage: true", "served: false\n    storage: false", "storage: false", "storage: true").Replace(text))
 	}
 	command(t, "install", "--kubeconfig", management.Kubeconfig()).exits(0)
 	f := managedBy(t, management)
-	template := testenv.Shared(t, "corpus", "capi-crs-aws", "cluster-template.yaml")
 	filled := regexp.MustCompile(`\$\{\w+(?::[-=]([^}]*))?\}`).ReplaceAllString(f.read(template), "$1")
 	const group = "apiVersion: addons.cluster.x-k8s.io"
 	_, setsAndSources, _ := strings.Cut(filled, group)

@@ -172,7 +172,7 @@ func TestClusterAPIComesLateAndChangesItsVersion(t *testing.T) {
 	f.awaitSet("base", "NoClusters")
 
 	// Without a conversion webhook, the fields that both versions have pass as they are.
-	f.as("admin", testenv.Shared(t, "corpus", "cluster-api-crds", "cluster.x-k8s.io_clusters.yaml"))
+	f.as("admin", testenv.ClusterAPI(t, "cluster.x-k8s.io_clusters.yaml"))
 	serve := func(index int, served bool) {
 		f.kubectl("patch", "crd", "clusters.cluster.x-k8s.io", "--type=json", "-p", fmt.Sprintf(`[{"op": "replace", "path": "/spec/versions/%d/served", "value": %t}]`, index, served))
 	}

@@ -38,8 +38,6 @@ var pool struct {
 }
 
 func startPool(t *testing.T) []*sandbox.Cluster {
-	// Outside the Once, so that every test skips without them, and not only the first.
-	clusterAPI := testenv.Shared(t, "corpus", "cluster-api-crds")
 	pool.once.Do(func() {
 		log.SetLogger(logr.Discard())
 		ctx := context.WithoutCancel(t.Context())
@@ -55,7 +53,7 @@ func startPool(t *testing.T) []*sandbox.Cluster {
 		if pool.err = starts.Wait(); pool.err == nil {
 			pool.err = errors.New("the management cluster could not be set up in an earlier test")
 			command(t, "install", "--kubeconfig", pool.clusters[0].Kubeconfig()).exits(0)
-			on(t, pool.clusters[0], "default").as("admin", clusterAPI)
+			on(t, pool.clusters[0], "default").as("admin", testenv.ClusterAPI(t))
 			on(t, pool.clusters[0], "default").kubectl("wait", "crd", "--all", "--for=condition=Established")
 			pool.err = nil
 		}

@@ -113,7 +113,7 @@ func walks() []walk {
 // underClusterAPI leaves a set as Cluster API's controller does, on a cluster that manages itself.
 // It has a namespace of its own, so that the controller of the page on fleets does not compete.
 func underClusterAPI(t *testing.T, sh *shell, c *sandbox.Cluster) {
-	sh.must(t, "kubectl create -o name -f '"+testenv.Shared(t, "corpus", "cluster-api-crds")+"' | xargs kubectl wait --for=condition=Established")
+	sh.must(t, "kubectl create -o name -f '"+testenv.ClusterAPI(t)+"' | xargs kubectl wait --for=condition=Established")
 	sh.must(t, `cp "$KUBECONFIG" kubeconfig && kubectl --kubeconfig kubeconfig config set-context --current --namespace prod && kubectl create namespace prod`)
 	sh.env = append(sh.env, "KUBECONFIG="+sh.dir+"/kubeconfig")
 	// It finishes an orphaning delete. Started earlier, it would take up to 30 s to learn of the kinds.

@@ -34,18 +34,34 @@ func Root(t testing.TB, elem ...string) string {
 }
 
 // Shared returns a path under ../shared, the folder of third-party test data
-// beside the repository. It calls [Skip] when the path does not exist.
-// GARBOARD_WITHOUT_SHARED skips the test even in CI, for a public checkout.
+// beside the repository. Without it the test skips, or fails as with [Skip].
 func Shared(t testing.TB, elem ...string) string {
 	t.Helper()
+	path, err := shared(t, elem...)
+	switch {
+	case err != nil && mustHaveShared():
+		Skip(t, "%v", err)
+	case err != nil:
+		t.Skip(err)
+	}
+	return path
+}
+
+func shared(t testing.TB, elem ...string) (string, error) {
+	const lack = "needs test data from beside the repository"
 	if os.Getenv("GARBOARD_WITHOUT_SHARED") != "" {
-		t.Skip("needs test data from beside the repository (GARBOARD_WITHOUT_SHARED is set)")
+		return "", errors.New(lack + " (GARBOARD_WITHOUT_SHARED is set)")
 	}
 	path := filepath.Join(Root(t, "..", "shared"), filepath.Join(elem...))
 	if _, err := os.Stat(path); err != nil {
-		Skip(t, "needs test data from beside the repository: %v", err)
+		return "", fmt.Errorf("%s: %w", lack, err)
 	}
-	return path
+	return path, nil
+}
+
+// mustHaveShared holds in CI, except for a public checkout.
+func mustHaveShared() bool {
+	return os.Getenv("GARBOARD_NO_SKIP") != "" && os.Getenv("GARBOARD_WITHOUT_SHARED") == ""
 }
 
 // FindRoot returns the repository's root, for programs that have no testing.TB.
