@@ -33,6 +33,8 @@ type hold struct {
 	pos object.Position
 	// blocker is the object in the way, if there is one.
 	blocker object.ID
+	// by is the add-on of the run that it waits for, if there is one.
+	by string
 }
 
 func newHold(s standing, code, message, hint string) *hold {
@@ -92,6 +94,9 @@ func withHold(o Outcome, h *hold) Outcome {
 	o.State, o.Cause = Waiting, h.Cause
 	if h.standing == failed {
 		o.State = Failed
+	}
+	if h.by != o.Addon {
+		o.BlockedBy = h.by
 	}
 	if h.pos.Line > 0 {
 		o.Pos = h.pos

@@ -170,7 +170,7 @@ func (p *pass) flush(ctx context.Context, save func(context.Context, string) err
 func (p *pass) reportUnsaved(result *Result, addon string, h *hold) {
 	problem := object.Problem{Message: fmt.Sprintf("the record of add-on %s is not up to date: %s", addon, h.Message), Hint: h.Hint}
 	if h.standing == failed || p.opts.Mode != Apply {
-		result.Errors = append(result.Errors, problem)
+		result.Errors, result.about[problem.Message] = append(result.Errors, problem), addon
 	} else {
 		result.Warnings = append(result.Warnings, problem)
 	}

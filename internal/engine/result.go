@@ -60,6 +60,8 @@ type Outcome struct {
 	// Reason explains an action that needs it. Cause is set while the State is Waiting or Failed.
 	Reason string
 	Cause  Cause
+	// BlockedBy is another add-on of the run that keeps it back, if one does.
+	BlockedBy string
 	// Notes tell of other managers' fields.
 	Notes []string
 	// Omitted marks an object that is left out on purpose, and so says nothing about readiness.
@@ -104,6 +106,9 @@ type Result struct {
 	Owners map[string]string
 	// Done says that another pass would change nothing.
 	Done bool
+
+	// about holds, by message, the add-on of each error that concerns only one.
+	about map[string]string
 }
 
 // State returns the worst state in the result.
@@ -129,8 +134,12 @@ func (r *Result) Of(addons ...string) *Result {
 	own := func(all []Outcome) []Outcome {
 		return slices.DeleteFunc(slices.Clone(all), func(o Outcome) bool { return !slices.Contains(addons, o.Addon) })
 	}
+	errors := slices.DeleteFunc(slices.Clone(r.Errors), func(problem object.Problem) bool {
+		addon, one := r.about[problem.Message]
+		return one && !slices.Contains(addons, addon)
+	})
 	return &Result{
-		Addons: addons, Objects: own(r.Objects), Held: own(r.Held), Blocked: r.Blocked, Errors: r.Errors, Done: r.Blocked.Code == "",
+		Addons: addons, Objects: own(r.Objects), Held: own(r.Held), Blocked: r.Blocked, Errors: errors, Done: r.Blocked.Code == "", about: r.about,
 	}
 }
 

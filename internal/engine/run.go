@@ -205,7 +205,7 @@ func (p *pass) stopped(h *hold) *Result {
 }
 
 func (p *pass) result() *Result {
-	result := &Result{Addons: p.input.Addons, Warnings: slices.Clone(p.warnings)}
+	result := &Result{Addons: p.input.Addons, Warnings: slices.Clone(p.warnings), about: map[string]string{}}
 	var next tally
 	for _, it := range p.all() {
 		if !it.borrowed() {

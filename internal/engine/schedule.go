@@ -143,7 +143,11 @@ func (p *pass) unmet(ctx context.Context, it *item) *hold {
 	}
 	var holds []*hold
 	for _, edge := range p.needs(it) {
-		holds = append(holds, p.lacking(it, edge))
+		h := p.lacking(it, edge)
+		if h != nil && edge.On.Addon != it.Addon {
+			h.by = edge.On.Addon
+		}
+		holds = append(holds, h)
 	}
 	for _, id := range it.step.Awaits {
 		if it.drifted == nil {
@@ -192,7 +196,7 @@ func (p *pass) lacking(it *item, edge plan.Edge) *hold {
 
 // inherited is the hold of an object that waits for h's. Its Cause is the same, so that the root is named once.
 func (h *hold) inherited() *hold {
-	return &hold{Cause: h.Cause, standing: h.standing}
+	return &hold{Cause: h.Cause, standing: h.standing, by: h.by}
 }
 
 func needsReady(id object.ID, unready *hold) *hold {

@@ -20,6 +20,9 @@ func (p *pass) webhookDown(ctx context.Context, id object.ID, fault cluster.Faul
 		if config.Name != "" {
 			h.Message, h.blocker = "needs webhook "+config.Name+", which is not serving", config
 		}
+		if s := p.plan.Find(config); s != nil {
+			h.by = s.Addon
+		}
 		if service.Name != "" {
 			h.Detail = p.explainBackend(ctx, service)
 		}
