@@ -14,9 +14,6 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/resid"
 )
 
-// Image stands in the manifests for the controllers' image.
-const Image = "garboard:latest"
-
 // The bases.
 const (
 	CRDs       = "crds"

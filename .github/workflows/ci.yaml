@@ -10,7 +10,7 @@ permissions:
 
 concurrency:
   group: ${{ github.workflow }}-${{ github.ref }}
-  cancel-in-progress: true
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 jobs:
   ci:
@@ -47,3 +47,16 @@ jobs:
           path: ~/.cache/garboard
           key: garboard-${{ hashFiles('sandbox/**', '.ci/run', 'Makefile') }}
       - run: bash .ci/run
+
+  dist:
+    name: Every target builds
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version: 1.26.x
+      - run: make dist

@@ -54,5 +54,6 @@ spec:
       # Sources that are Secrets are unpacked here, so it stays off the node's disk.
       - name: tmp
         emptyDir: {medium: Memory}
+      # Past the limit the pod is replaced, which empties the cache.
       - name: cache
-        emptyDir: {}
+        emptyDir: {sizeLimit: 4Gi}

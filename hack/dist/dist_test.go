@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -39,7 +40,7 @@ func must(t *testing.T, err error) {
 
 // standIn is a release whose binaries are a line of text each, because a real one takes minutes.
 func standIn(dir, version string) release {
-	return release{dir: dir, version: version, licence: []byte("the licence"), compile: func(t target, version, file string) error {
+	return release{dir: dir, version: version, notices: []byte("the licences"), compile: func(t target, version, file string) error {
 		return os.WriteFile(file, []byte(version+" for "+t.os+"/"+t.arch), 0o755)
 	}}
 }
@@ -67,18 +68,18 @@ func wantFiles(t *testing.T, dir string, want ...string) {
 
 func TestChecksumsCoverEveryFile(t *testing.T) {
 	dir := build(t, t.TempDir(), "v1", allTargets)
-	wantFiles(t, dir, sumsFile, "garboard-v1-darwin-amd64", "garboard-v1-darwin-arm64", "garboard-v1-image.tar",
+	wantFiles(t, dir, noticesFile, sumsFile, "garboard-v1-darwin-amd64", "garboard-v1-darwin-arm64", "garboard-v1-image.tar",
 		"garboard-v1-linux-amd64", "garboard-v1-linux-arm64", "garboard-v1-windows-amd64.exe")
 	check := exec.CommandContext(t.Context(), testenv.Program(t, "sha256sum"), "-c", sumsFile)
 	check.Dir, check.Env = dir, []string{"LC_ALL=C"}
-	if out, err := check.CombinedOutput(); err != nil || strings.Count(string(out), ": OK\n") != 6 {
+	if out, err := check.CombinedOutput(); err != nil || strings.Count(string(out), ": OK\n") != 7 {
 		t.Errorf("sha256sum: %v\n%s", err, out)
 	}
 }
 
 func TestFewerTargetsLeaveNothingOfAnEarlierRelease(t *testing.T) {
 	dir := build(t, t.TempDir(), "v1", allTargets)
-	wantFiles(t, build(t, dir, "v2", "darwin/arm64"), sumsFile, "garboard-v2-darwin-arm64")
+	wantFiles(t, build(t, dir, "v2", "darwin/arm64"), noticesFile, sumsFile, "garboard-v2-darwin-arm64")
 }
 
 func TestTheSameInputGivesTheSameBytes(t *testing.T) {
@@ -103,14 +104,30 @@ func TestMistakesAreRefused(t *testing.T) {
 			t.Errorf("version %q is accepted", version)
 		}
 	}
-	wantFiles(t, dir, sumsFile, "garboard-v1-darwin-arm64")
+	wantFiles(t, dir, noticesFile, sumsFile, "garboard-v1-darwin-arm64")
 
 	broken := standIn(dir, "v2")
 	broken.compile = func(target, string, string) error { return io.ErrUnexpectedEOF }
 	if err := broken.write([]target{{"linux", "amd64"}}); !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Errorf("a failed build gives %v", err)
 	}
-	wantFiles(t, dir)
+	wantFiles(t, dir, noticesFile)
+}
+
+func TestEveryLinkedModuleHasItsLicenceInTheNotices(t *testing.T) {
+	t.Chdir(testenv.Root(t))
+	folders, err := linked([]target{{runtime.GOOS, runtime.GOARCH}})
+	must(t, err)
+	all, err := notices(folders)
+	must(t, err)
+	for _, want := range []string{"==== garboard.dev/garboard: LICENSE", "==== k8s.io/client-go: LICENSE", "==== github.com/prometheus/client_golang: NOTICE"} {
+		if !bytes.Contains(all, []byte(want)) {
+			t.Errorf("the notices lack %q", want)
+		}
+	}
+	if _, err := notices(map[string]string{"example.com/bare": t.TempDir()}); err == nil {
+		t.Error("a module without a licence is accepted")
+	}
 }
 
 // pushed has ORAS copy a release's image to a registry.

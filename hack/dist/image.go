@@ -24,13 +24,13 @@ const user = 65532
 // image collects an OCI image layout with one manifest for each platform.
 type image struct {
 	version   string
-	licence   []byte
+	notices   []byte
 	blobs     map[digest.Digest][]byte
 	manifests []oci.Descriptor
 }
 
-func newImage(version string, licence []byte) *image {
-	return &image{version: version, licence: licence, blobs: map[digest.Digest][]byte{}}
+func newImage(version string, notices []byte) *image {
+	return &image{version: version, notices: notices, blobs: map[digest.Digest][]byte{}}
 }
 
 func (im *image) add(arch string, binary []byte) error {
@@ -68,7 +68,7 @@ func (im *image) add(arch string, binary []byte) error {
 
 func (im *image) files(binary []byte) []file {
 	return []file{
-		{name: "LICENSE", mode: 0o644, data: im.licence},
+		{name: noticesFile, mode: 0o644, data: im.notices},
 		{name: "cache/", mode: 0o700, owner: user},
 		{name: "etc/", mode: 0o755},
 		// Without cgo, os/user finds the current user only here.

@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	allTargets = "linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64"
-	sumsFile   = "SHA256SUMS"
+	allTargets  = "linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64"
+	sumsFile    = "SHA256SUMS"
+	noticesFile = "NOTICES"
 )
 
 // A version is also the image's tag.
@@ -47,14 +48,27 @@ func run(version, list string) error {
 		}
 		version = strings.TrimSpace(string(described))
 	}
-	licence, err := os.ReadFile("LICENSE")
+	folders, err := linked(targets)
 	if err != nil {
 		return fmt.Errorf("%w; run this in the repository's root", err)
 	}
-	return release{dir: "dist", version: version, licence: licence, compile: compile}.write(targets)
+	texts, err := notices(folders)
+	if err != nil {
+		return err
+	}
+	return release{dir: "dist", version: version, notices: texts, compile: compile}.write(targets)
 }
 
 type target struct{ os, arch string }
+
+func (t target) goCommand(args ...string) *exec.Cmd {
+	cmd := exec.Command("go", args...)
+	// These are stated so that the machine's own settings do not count.
+	cmd.Env = append(os.Environ(), "GOOS="+t.os, "GOARCH="+t.arch, "CGO_ENABLED=0",
+		"GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-mod=readonly", "GOWORK=off", "GOFIPS140=off")
+	cmd.Stderr = os.Stderr
+	return cmd
+}
 
 func parseTargets(list string) (targets []target, _ error) {
 	for name := range strings.FieldsSeq(strings.ReplaceAll(list, ",", " ")) {
@@ -77,7 +91,7 @@ func parseTargets(list string) (targets []target, _ error) {
 
 type release struct {
 	dir, version string
-	licence      []byte
+	notices      []byte
 	compile      func(t target, version, file string) error
 }
 
@@ -86,10 +100,10 @@ func (r release) write(targets []target) error {
 		return fmt.Errorf("the version %q cannot be an image's tag; use letters, digits, dots and hyphens", r.version)
 	}
 	// What an earlier run left would look like part of this release.
-	if err := errors.Join(os.RemoveAll(r.dir), os.MkdirAll(r.dir, 0o755)); err != nil {
+	if err := errors.Join(os.RemoveAll(r.dir), os.MkdirAll(r.dir, 0o755), os.WriteFile(filepath.Join(r.dir, noticesFile), r.notices, 0o644)); err != nil {
 		return err
 	}
-	sums, image := map[string][sha256.Size]byte{}, newImage(r.version, r.licence)
+	sums, image := map[string][sha256.Size]byte{noticesFile: sha256.Sum256(r.notices)}, newImage(r.version, r.notices)
 	for _, t := range targets {
 		name := "garboard-" + r.version + "-" + t.os + "-" + t.arch
 		if t.os == "windows" {
@@ -129,12 +143,9 @@ func (r release) write(targets []target) error {
 func compile(t target, version, file string) error {
 	fmt.Fprintln(os.Stderr, "Building", file)
 	// Without git's state in the binary, a source archive builds the same bytes as a checkout.
-	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false",
+	build := t.goCommand("build", "-trimpath", "-buildvcs=false",
 		"-ldflags=-s -w -X garboard.dev/garboard/internal/cli.release="+version, "-o", file, "./cmd/garboard")
-	// These are stated so that the machine's own settings do not count.
-	build.Env = append(os.Environ(), "GOOS="+t.os, "GOARCH="+t.arch, "CGO_ENABLED=0",
-		"GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-mod=readonly", "GOWORK=off", "GOFIPS140=off")
-	build.Stdout, build.Stderr = os.Stderr, os.Stderr
+	build.Stdout = os.Stderr
 	if err := build.Run(); err != nil || t != (target{runtime.GOOS, runtime.GOARCH}) {
 		return err
 	}

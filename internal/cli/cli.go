@@ -82,8 +82,7 @@ func Main(ctx context.Context, args []string, streams Streams) int {
 
 // group is a command that only holds others. A word that names none of them is wrong usage.
 func group(name, short, example string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Example: example, Args: cobra.NoArgs}
-	cmd.RunE = func(*cobra.Command, []string) error { return cmd.Help() }
+	cmd := &cobra.Command{Use: name, Short: short, Example: example, Args: cobra.NoArgs, RunE: showHelp}
 	cmd.AddCommand(commands...)
 	return cmd
 }

@@ -1,21 +1,33 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/kubernetes/scheme"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // As in kubectl. The fleet refuses it in the kubeconfigs of clusters.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/fleet"
 	"garboard.dev/garboard/internal/inventory"
-	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/phrase"
 )
 
 // connection is the flags that say which cluster to talk to, and for how long.
@@ -48,7 +60,7 @@ func (c *connection) deadline(ctx context.Context) (context.Context, context.Can
 	if c.timeout <= 0 {
 		return nil, nil, errors.New("--timeout must be above zero")
 	}
-	if len(validation.IsDNS1123Label(c.inventoryNamespace)) > 0 {
+	if c.inventoryNamespace != "" && len(validation.IsDNS1123Label(c.inventoryNamespace)) > 0 {
 		return nil, nil, fmt.Errorf("--inventory-namespace %q is not a namespace's name", c.inventoryNamespace)
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
@@ -76,12 +88,39 @@ func (c *connection) config() (*rest.Config, error) {
 	// With no configuration, client-go falls back on a server that no one has run for years.
 	fallback := err == nil && config.Host == clientcmd.ClusterDefaults.Server && *c.kube.APIServer == "" && raw.CurrentContext == "" && *c.kube.Context == ""
 	if fallback || clientcmd.IsEmptyConfig(err) {
-		return nil, errNoCluster
+		return nil, whyNoCluster(slices.Sorted(maps.Keys(raw.Contexts)))
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %s", withoutContent(err))
 	}
 	config.UserAgent = userAgent()
 	return config, nil
+}
+
+func whyNoCluster(contexts []string) error {
+	if len(contexts) > 0 {
+		return fmt.Errorf("%w: the kubeconfig has no current context, only %s", errNoCluster, phrase.Some(contexts, 5))
+	}
+	for _, file := range filepath.SplitList(os.Getenv(clientcmd.RecommendedConfigPathEnvVar)) {
+		if _, err := os.Stat(file); file != "" && errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%w: KUBECONFIG names %s, which does not exist", errNoCluster, file)
+		}
+	}
+	return errNoCluster
+}
+
+// typedClient returns a client without a cache, and the address of its server.
+func (c *connection) typedClient() (client.Client, string, error) {
+	config, err := c.config()
+	if err != nil {
+		return nil, "", unconnected(err)
+	}
+	log.SetLogger(logr.Discard()) // With none, controller-runtime prints a stack trace.
+	// Discovery takes no context, so the deadline alone would not end it.
+	config.QPS, config.Timeout = -1, cmp.Or(config.Timeout, c.timeout)
+	kinds := fleet.Scheme()
+	_ = scheme.AddToScheme(kinds) // It only registers types.
+	typed, err := client.New(config, client.Options{Scheme: kinds})
+	return typed, config.Host, err
 }
 
 func (c *connection) connect() (*cluster.Client, error) {
@@ -90,10 +129,6 @@ func (c *connection) connect() (*cluster.Client, error) {
 		return nil, err
 	}
 	return cluster.New(config)
-}
-
-func unconnected(err error) object.Problems {
-	return object.Problems{{Message: err.Error(), Hint: "Check --kubeconfig, --context and KUBECONFIG."}}
 }
 
 // withoutContent cuts a decoder's error short, because it can quote the credentials.

@@ -4,8 +4,11 @@ import (
 	"errors"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/fleet"
 	"garboard.dev/garboard/internal/keeper"
 )
@@ -32,7 +35,16 @@ and needs no agent in the others. It serves every namespace, or the one that -n 
 			return errors.New("--shard counts from 0, and must be below --shards")
 		}
 		opts.Namespace = *s.kube.Namespace
-		return s.serve(cmd.Context(), fleet.Scheme(), opts.Manager(), func(m manager.Manager) error { return fleet.Setup(cmd.Context(), m, opts) })
+		return s.serve(cmd.Context(), fleet.Scheme(), opts.Manager(), func(m manager.Manager) error {
+			// The caches would retry for ever what a person has to put right.
+			switch err := m.GetAPIReader().List(cmd.Context(), &v1alpha1.AddonBindingList{}, client.InNamespace(opts.Namespace), client.Limit(1)); {
+			case meta.IsNoMatchError(err):
+				return errors.New("this cluster lacks Garboard's CRDs; check --context, or run `garboard install --crds-only`")
+			case err != nil && cmd.Context().Err() == nil:
+				return problemsIn(err)
+			}
+			return fleet.Setup(cmd.Context(), m, opts)
+		})
 	}
 	return cmd
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/retry"
@@ -46,6 +48,9 @@ func (m *management) resourceSets(ctx context.Context, names []string) (sets []c
 	if err != nil {
 		return nil, err
 	}
+	if !served {
+		return nil, object.Problems{{Message: "this cluster does not serve ClusterResourceSets", Hint: "Check --context. `garboard crs convert -f` reads files."}}
+	}
 	for _, u := range all {
 		if len(names) == 0 || slices.Contains(names, u.GetName()) {
 			sets = append(sets, crs.SetOf(u))
@@ -55,9 +60,6 @@ func (m *management) resourceSets(ctx context.Context, names []string) (sets []c
 		if !slices.ContainsFunc(sets, func(set crs.Set) bool { return set.GetName() == name }) {
 			return nil, object.Problems{{Message: fmt.Sprintf("there is no ClusterResourceSet %s/%s", m.namespace, name), Hint: "Check the name, -n and --context."}}
 		}
-	}
-	if !served {
-		return nil, object.Problems{{Message: "this cluster does not serve ClusterResourceSets", Hint: "Check --context."}}
 	}
 	return sets, nil
 }
@@ -90,8 +92,10 @@ and taken over. If Garboard cannot read a source's manifests, no set is marked.`
 		if err != nil {
 			return err
 		}
-		if err := m.client.List(ctx, &v1alpha1.AddonBindingList{}, client.InNamespace(m.namespace), client.Limit(1)); meta.IsNoMatchError(err) && !*dryRun {
-			return object.Problems{{Message: "Garboard is not installed here, so nothing would serve the sets", Hint: "Run `garboard install` first."}}
+		if !*dryRun {
+			if err := m.checkInstalled(ctx); err != nil {
+				return err
+			}
 		}
 		handovers, sources, err := m.previewTakeovers(ctx, sets, len(names) > 0)
 		for i := 0; i < len(handovers) && err == nil && !*dryRun; i++ {
@@ -106,6 +110,20 @@ and taken over. If Garboard cannot read a source's manifests, no set is marked.`
 		return m.showHandovers(handovers)
 	})
 	return cmd
+}
+
+// checkInstalled only warns of a missing controller, which may run elsewhere.
+func (m *management) checkInstalled(ctx context.Context) error {
+	if err := m.client.List(ctx, &v1alpha1.AddonBindingList{}, client.InNamespace(m.namespace), client.Limit(1)); meta.IsNoMatchError(err) {
+		return object.Problems{{Message: "Garboard is not installed here, so nothing would serve the sets", Hint: "Run `garboard install` first."}}
+	}
+	if err := m.client.Get(ctx, client.ObjectKey{Namespace: homeNamespace, Name: "garboard"}, &appsv1.Deployment{}); apierrors.IsNotFound(err) {
+		printer(m.Err).Warnings(object.Problems{{
+			Message: "the controller is not installed in this cluster, and only it serves a set that is taken over",
+			Hint:    "Unless it runs elsewhere, run `garboard install`.",
+		}})
+	}
+	return nil
 }
 
 func (m *management) previewTakeovers(ctx context.Context, sets []crs.Set, named bool) ([]report.Handover, [][]crs.Source, error) {

@@ -9,11 +9,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/config"
-	"garboard.dev/garboard/internal/object"
 )
 
 // addHelp gives a finished tree what a newcomer needs: examples, and a next step after a slip.
@@ -47,13 +44,25 @@ func addHelp(root *cobra.Command) {
 			if cmd.Example == "" {
 				cmd.Example = examples[cmd.Name()]
 			}
-			cmd.SuggestFor = synonyms[cmd.Name()]
+			switch cmd.SuggestFor = synonyms[cmd.Name()]; cmd.Name() {
+			case "completion":
+				cmd.RunE = showHelp // Cobra checks the arguments only of what can run.
+			case "help":
+				cmd.Args = knownTopic
+			}
 			explainArguments(cmd)
 			visit(cmd)
 		}
 	}
 	visit(root)
 	root.SetFlagErrorFunc(explainFlag)
+}
+
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+
+func knownTopic(help *cobra.Command, words []string) error {
+	_, _, err := help.Root().Find(words)
+	return err
 }
 
 // explainArguments replaces cobra's "accepts 1 arg(s)", and its "unknown command" for any stray word.
@@ -69,6 +78,10 @@ func explainArguments(cmd *cobra.Command) {
 		switch {
 		case err == nil:
 			return nil
+		case cmd.Name() == "fleet" && slices.Contains([]string{"apply", "create", "delete", "edit"}, args[0]):
+			return fmt.Errorf("%w; an AddonSet is a Kubernetes object, so use `kubectl %s`", err, args[0])
+		case cmd.Name() == "rollback" && len(args) == 2:
+			return errors.New("rollback takes one SET, and the revision as --to")
 		case cmd.HasSubCommands():
 			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
 				return fmt.Errorf("%w\n\nDid you mean this?\n\t%s", err, strings.Join(near, "\n\t"))
@@ -85,33 +98,6 @@ func explainArguments(cmd *cobra.Command) {
 	}
 }
 
-// explainFlag answers the habits that people bring from kubectl and Helm.
-func explainFlag(cmd *cobra.Command, err error) error {
-	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && invalid.GetFlag().Value.Type() == "duration" {
-		return fmt.Errorf("--%s %q is not a duration; give a number and its unit, as in 30s or 5m", invalid.GetFlag().Name, invalid.GetValue())
-	}
-	unknown, ok := errors.AsType[*pflag.NotExistError](err)
-	if !ok {
-		return err
-	}
-	is := func(names ...string) bool { return slices.Contains(names, unknown.GetSpecifiedName()) }
-	switch {
-	case is("version") && !cmd.HasParent():
-		return fmt.Errorf("%w; run `garboard version`", err)
-	case cmd.Flags().Lookup("var") == nil: // The rest is about commands that read add-ons.
-		return err
-	case is("dry-run"):
-		return fmt.Errorf("%w; `garboard diff` shows what would change, and `garboard render` prints the objects", err)
-	case is("R", "recursive", "server-side"):
-		return fmt.Errorf("%w; Garboard always does that, so leave it out", err)
-	case is("k", "kustomize"):
-		return fmt.Errorf("%w; give the kustomization's folder as a PATH", err)
-	case is("set", "values"):
-		return fmt.Errorf("%w; a chart's values go in garboard.yaml, under values or valuesFiles", err)
-	}
-	return err
-}
-
 var (
 	remoteAddress = regexp.MustCompile(`^(https?|oci|ssh)://`)
 	// It does not quote the address, which may hold a password.
@@ -123,18 +109,4 @@ func nothingNamed() error {
 		return errors.New("there is a garboard.yml here, but only " + config.FileName + " lists add-ons; rename it")
 	}
 	return errors.New("there is no " + config.FileName + " here; name a file or folder of manifests, or - for standard input")
-}
-
-// withNextStep reports the error of a request to a cluster that the engine did not make.
-func withNextStep(err error) object.Problems {
-	problem := object.Problem{Message: err.Error()}
-	switch cluster.Classify(err).Class {
-	case cluster.Forbidden:
-		problem.Hint = "Check -n and --context, or have that right granted to this identity."
-	case cluster.Credentials:
-		problem.Hint = "Check the kubeconfig's certificate authority and credentials."
-	case cluster.Unreachable, cluster.Busy:
-		problem.Hint = "Check --context and that the server is up, and run the same command again."
-	}
-	return object.Problems{problem}
 }

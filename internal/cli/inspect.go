@@ -10,6 +10,7 @@ import (
 
 	"garboard.dev/garboard/internal/addon"
 	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/engine"
 	"garboard.dev/garboard/internal/lint"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/plan"
@@ -48,6 +49,9 @@ func inspect(cmd *cobra.Command, streams Streams, always bool, formats []string,
 		if in.client != nil {
 			defer in.client.Close()
 		}
+		if len(in.Errors) == 0 {
+			in.refuseEmpty()
+		}
 		printer(streams.Err).Warnings(in.news())
 		return show(ctx, in)
 	}
@@ -75,6 +79,15 @@ func (in *inspection) complete(ctx context.Context) {
 	for _, name := range in.input.Addons {
 		if why, unloaded := in.input.Unloaded[name]; unloaded && !why.Final {
 			in.Fail(object.Position{}, "add-on "+name+" "+why.Message, why.Hint)
+		}
+	}
+}
+
+// refuseEmpty keeps a wrong path from passing a check, only to fail when it is applied.
+func (in *inspection) refuseEmpty() {
+	for _, name := range in.input.Addons {
+		if in.input.Loaded(name) && in.input.Empty(name) && !in.policies[name].MayBeEmpty {
+			in.Errors = append(in.Errors, engine.NoObjects(name))
 		}
 	}
 }

@@ -2,19 +2,26 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"garboard.dev/garboard/deploy"
 	"garboard.dev/garboard/internal/addon"
+	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/discover"
+	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/manifest"
+	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/report"
 )
+
+const openstackAddon = "garboard-openstack"
 
 var imageName = regexp.MustCompile(`^\w[\w./:@-]*\w$`)
 
@@ -35,16 +42,20 @@ func installCommand(streams Streams) *cobra.Command {
 add-on garboard-crds, and its RBAC and Deployment as the add-on garboard.
 
 With --openstack it installs the load balancer controller in place of those, as
-the add-on garboard-openstack. Give an upgrade the same flags as the install.
+the add-on garboard-openstack. Its pod reads cloud.conf from the Secret cloud-config.
+
+Both go into namespace garboard-system. Give an upgrade the same flags as the install.
+No registry has Garboard's image: build it with "make dist", and push it to yours.
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 still waiting at the deadline.`,
 		Example: `  garboard install --image example.com/garboard:v1
-  garboard install --dry-run > garboard-controller.yaml
-  garboard install --openstack --default-class`,
+  garboard install --image example.com/garboard:v1 --dry-run > garboard-controller.yaml
+  garboard install --image example.com/garboard:v1 --host-network --api-endpoint api.example.com:6443
+  garboard install --image example.com/garboard:v1 --openstack --default-class`,
 		Args: cobra.NoArgs,
 	}
 	flags, in := cmd.Flags(), &installation{}
-	flags.StringVar(&in.image, "image", deploy.Image, "the controller's image")
+	flags.StringVar(&in.image, "image", "", "the controller's `IMAGE`; needed, except with --crds-only or --dry-run")
 	flags.BoolVar(&in.crdsOnly, "crds-only", false, "apply the CRDs alone, for a controller that runs elsewhere")
 	flags.BoolVar(&in.openstack, "openstack", false, "install the controller for OpenStack load balancers")
 	flags.BoolVar(&in.defaultClass, "default-class", false, "have that one also serve Services without a class")
@@ -54,7 +65,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 still waiting at the deadline.`,
 	dryRun := flags.Bool("dry-run", false, "print the manifests, and contact no cluster")
 	t := addTarget(cmd, streams, 10*time.Minute)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := in.check(*dryRun); err != nil {
+		if err := in.check(*dryRun, *t.kube.Namespace); err != nil {
 			return err
 		}
 		sources, err := in.sources()
@@ -70,6 +81,9 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 still waiting at the deadline.`,
 		}
 		// With the controller, its dependsOn sees to it that the CRDs are served when the command ends.
 		t.opts.WaitReady = in.crdsOnly
+		if in.openstack {
+			t.opts.Admit = func(ctx context.Context) error { return t.checkUpgrade(ctx, flags.Changed) }
+		}
 		from := &sourceFlags{paths: sources}
 		from.settings.Overrides = in.overrides
 		result, err := t.runSources(cmd.Context(), from, &policyFlags{given: flags.Changed})
@@ -81,9 +95,11 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 still waiting at the deadline.`,
 	return cmd
 }
 
-func (in *installation) check(dryRun bool) error {
+func (in *installation) check(dryRun bool, namespace string) error {
 	switch endpoint := in.overrides.APIEndpoint != ""; {
-	case !imageName.MatchString(in.image):
+	case namespace != "" && namespace != homeNamespace:
+		return errors.New("the controllers always go into namespace " + homeNamespace + "; leave -n out")
+	case in.image != "" && !imageName.MatchString(in.image):
 		return fmt.Errorf("--image %q is not the name of an image", in.image)
 	case in.openstack && in.crdsOnly:
 		return errors.New("the OpenStack controller has no CRDs; leave --crds-only out")
@@ -96,7 +112,36 @@ func (in *installation) check(dryRun bool) error {
 	case endpoint && dryRun:
 		return errors.New("the endpoint is set when the manifests are applied; give --api-endpoint to `garboard apply`, or leave --dry-run out")
 	}
-	return in.overrides.Check()
+	if err := in.overrides.Check(); err != nil || in.image != "" || in.crdsOnly || dryRun {
+		return err
+	}
+	// A default would name an image that anyone may publish, and replace a working one at an upgrade.
+	return errors.New("name the controller's image with --image; `make dist` builds it, for you to push. To run `garboard controller` yourself, pass --crds-only")
+}
+
+// checkUpgrade refuses to drop by oversight a flag that says which load balancers are the OpenStack controller's.
+func (t *target) checkUpgrade(ctx context.Context, given func(flag string) bool) error {
+	client, err := t.connect()
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	deployments := object.Resource{GroupVersionKind: object.Deployment.GroupKind().WithVersion("v1"), Plural: "deployments", Namespaced: true}
+	live, err := client.Get(ctx, deployments, deployments.ID(homeNamespace, openstackAddon), cluster.Full)
+	if live == nil {
+		return err
+	}
+	for _, container := range object.Maps(live.Content, "spec", "template", "spec", "containers") {
+		for _, arg := range object.Strings(container, "args") {
+			if flag, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "="); (flag == "cluster-id" || flag == "default-class") && !given(flag) {
+				return &inventory.Refusal{
+					Message: "the installed controller has " + arg + ", and without that would abandon load balancers",
+					Hint:    "Pass " + arg + " again, or state another value.",
+				}
+			}
+		}
+	}
+	return nil
 }
 
 func (in *installation) sources() ([]addon.Source, error) {
@@ -108,7 +153,7 @@ func (in *installation) sources() ([]addon.Source, error) {
 		overlay.Args = append(overlay.Args, "--cluster-id="+in.clusterID.String())
 	}
 	if in.openstack {
-		controller, err := builtIn("garboard-openstack", deploy.OpenStack, overlay)
+		controller, err := builtIn(openstackAddon, deploy.OpenStack, overlay)
 		return []addon.Source{controller}, err
 	}
 	crds, err := builtIn("garboard-crds", deploy.CRDs, deploy.Overlay{})

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"slices"
@@ -113,6 +114,7 @@ func (l *loading) refusal() *engine.Result {
 func (t *target) options(l *loading, policy *policyFlags) engine.Options {
 	opts := t.opts
 	policy.set(&opts, l.policies)
+	opts.DefaultNamespace = cmp.Or(l.settings.Namespace, "default")
 	opts.ReserveIPs, opts.InventoryNamespace = slices.Concat(opts.ReserveIPs, l.reserved), t.inventoryNamespace
 	return opts
 }

@@ -3,18 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"garboard.dev/garboard/internal/fleet"
-	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/source"
 )
@@ -31,61 +24,29 @@ type management struct {
 	namespace string
 }
 
-// addManagement makes run the command's work. Any error of its but an exit is a failure, and is reported here.
+// addManagement makes run the command's work.
 func addManagement(cmd *cobra.Command, streams Streams, failure exit, run func(context.Context, *management, []string) error) *management {
-	m := &management{connection: connection{Streams: streams, inventoryNamespace: inventory.DefaultNamespace}}
+	m := &management{connection: connection{Streams: streams}}
 	cmd.Flags().SortFlags = false
 	m.output = addChoice(cmd, "output", "o", "format of the results", "text", "json")
 	cmd.Flags().DurationVar(&m.timeout, "timeout", time.Minute, "how long the whole run may take")
 	m.kube = addKubeFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx, cancel, err := m.deadline(cmd.Context())
+		namespace, err := m.defaultNamespace()
 		if err != nil {
 			return err
 		}
-		defer cancel()
-		if m.namespace, err = m.defaultNamespace(); err != nil {
-			return err
-		}
-		if m.offline == nil || !m.offline() {
-			err = m.open()
-		}
-		if err == nil {
-			err = run(ctx, m, args)
-		}
-		if _, reported := errors.AsType[exit](err); err == nil || reported {
-			return err
-		}
-		printer(m.Err).Errors(problemsIn(err))
-		return failure
+		m.namespace = cmp.Or(namespace, "default")
+		return m.within(cmd.Context(), failure, problemsIn, func(ctx context.Context) error {
+			if m.offline == nil || !m.offline() {
+				if m.client, _, err = m.typedClient(); err != nil {
+					return err
+				}
+			}
+			return run(ctx, m, args)
+		})
 	}
 	return m
-}
-
-func (m *management) open() error {
-	log.SetLogger(logr.Discard())
-	m.namespace = cmp.Or(m.namespace, "default")
-	config, err := m.config()
-	if err != nil {
-		return unconnected(err)
-	}
-	// Discovery takes no context.
-	config.QPS, config.Timeout = -1, m.timeout
-	m.client, err = client.New(config, client.Options{Scheme: fleet.Scheme()})
-	return err
-}
-
-func problemsIn(err error) object.Problems {
-	if problems, ok := errors.AsType[object.Problems](err); ok {
-		return problems
-	}
-	switch {
-	case meta.IsNoMatchError(err):
-		return object.Problems{{Message: "this cluster has no AddonSets, because Garboard's CRDs are not installed", Hint: "Check --context, or run `garboard install`."}}
-	case apierrors.IsNotFound(err):
-		return object.Problems{{Message: err.Error(), Hint: "Check the name and -n; `garboard fleet status -A` lists every set."}}
-	}
-	return withNextStep(err)
 }
 
 // readFiles gives parse each file, and returns all errors together.

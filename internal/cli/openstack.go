@@ -4,17 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes/scheme"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
@@ -130,37 +126,4 @@ func addOctavia(ctx context.Context, m manager.Manager, p *project, opts octavia
 		logger.Info("Services without a class are left to OCCM, and are unprotected if that has the default cluster name", "warning", model.ReasonUnprotected)
 	}
 	return octavia.Add(m, opts)
-}
-
-// kubeClient returns a client without a cache, and the address of its server.
-func (c *connection) kubeClient() (client.Client, string, error) {
-	config, err := c.config()
-	if err != nil {
-		return nil, "", unconnected(err)
-	}
-	log.SetLogger(logr.Discard()) // With none, controller-runtime prints a stack trace.
-	config.QPS = -1
-	// Discovery takes no context, so the deadline alone would not end it.
-	config.Timeout = cmp.Or(config.Timeout, c.timeout)
-	kubeClient, err := client.New(config, client.Options{Scheme: scheme.Scheme})
-	return kubeClient, config.Host, err
-}
-
-// within runs a command's work until its deadline, and reports a failure.
-func (c *connection) within(ctx context.Context, work func(context.Context) error) error {
-	if c.timeout <= 0 {
-		return errors.New("--timeout must be above zero")
-	}
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
-	err := work(ctx)
-	if _, reported := errors.AsType[exit](err); err == nil || reported {
-		return err
-	}
-	problems, ok := errors.AsType[object.Problems](err)
-	if !ok {
-		problems = object.Problems{{Message: fmt.Sprint(err)}}
-	}
-	printer(c.Err).Errors(problems)
-	return exitFailed
 }

@@ -36,7 +36,7 @@ func addTenancy(cmd *cobra.Command, streams Streams) *tenancy {
 func (t *tenancy) admin(ctx context.Context) (a *admin.Admin, err error) {
 	a = &admin.Admin{ClusterID: t.id.String(), Took: func(step model.Step) { printer(t.Err).Line("%s: %s", step, step.Why) }}
 	if a.Cloud, a.Defaults, err = t.project.connect(ctx, printer(t.Err).Warnings, nil); err == nil {
-		a.Kube, t.host, err = t.kubeClient()
+		a.Kube, t.host, err = t.typedClient()
 	}
 	return a, err
 }
@@ -61,7 +61,7 @@ Exit status: 0 done, 1 failed or refused, 2 wrong usage.`,
 		if err != nil {
 			return err
 		}
-		return t.within(cmd.Context(), func(ctx context.Context) error {
+		return t.within(cmd.Context(), exitFailed, asProblems, func(ctx context.Context) error {
 			a, err := t.admin(ctx)
 			if err == nil && !*occmOff {
 				err = t.checkOCCM(ctx, a)
@@ -158,7 +158,7 @@ Exit status: 0 done, 1 failed, refused or declined, 2 wrong usage.`,
 		if _, ok := terminal(t.In); !ok && !*yes && !t.dryRun {
 			return errors.New("standard input is not a terminal, so there is no one to ask; pass --yes or --dry-run")
 		}
-		return t.within(cmd.Context(), func(ctx context.Context) error { return t.gc(ctx, *yes, *reclaim) })
+		return t.within(cmd.Context(), exitFailed, asProblems, func(ctx context.Context) error { return t.gc(ctx, *yes, *reclaim) })
 	}
 	return cmd
 }

@@ -3,11 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -45,17 +43,15 @@ Exit status: 0 done, whatever was found, 1 failed, 2 wrong usage.`,
 		if err != nil {
 			return err
 		}
-		return c.within(cmd.Context(), func(ctx context.Context) error {
+		return c.within(cmd.Context(), exitFailed, asProblems, func(ctx context.Context) error {
 			result, err := c.audit(ctx, p, clusters, *ids)
 			if err != nil {
 				return err
 			} else if format.value == "text" {
-				printAudit(printer(c.Out), result)
+				printer(c.Out).Audit(result)
 				return nil
 			}
-			encoder := json.NewEncoder(c.Out)
-			encoder.SetIndent("", "  ")
-			return c.written(encoder.Encode(result), exitFailed)
+			return c.written(report.AuditJSON(c.Out, result), exitFailed)
 		})
 	}
 	return cmd
@@ -101,7 +97,7 @@ func (c *connection) audit(ctx context.Context, p *project, targets []audited, i
 		c.kube = genericclioptions.NewConfigFlags(true)
 		c.kube.KubeConfig, c.kube.Context = &target.kubeconfig, &target.context
 		var cluster audit.Cluster
-		kubeClient, host, err := c.kubeClient()
+		kubeClient, host, err := c.typedClient()
 		if err == nil {
 			cluster, err = admin.ReadCluster(ctx, kubeClient, ids[target.name])
 		}
@@ -115,40 +111,4 @@ func (c *connection) audit(ctx context.Context, p *project, targets []audited, i
 		}
 	}
 	return audit.Run(cloud.Project, resources, clusters), nil
-}
-
-func printAudit(out report.Printer, result audit.Report) {
-	rows := [][]string{{"LOAD BALANCER", "ADDRESS", "STATUS", "MANAGED BY", "OWNER"}}
-	for _, b := range result.LoadBalancers {
-		owner := b.Service + " in " + b.Cluster
-		if b.Service == "" {
-			owner = "unknown (" + b.Name + ")"
-		}
-		rows = append(rows, []string{b.ID, b.Address, string(b.Status), b.ManagedBy, owner})
-	}
-	widths := make([]int, len(rows[0]))
-	for _, row := range rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], len(cell))
-		}
-	}
-	if len(rows) == 1 {
-		out.Line("Project %s has no load balancers.", result.Project)
-		rows = nil
-	}
-	for _, row := range rows {
-		for i := range len(row) - 1 {
-			row[i] = fmt.Sprintf("%-*s", widths[i], row[i])
-		}
-		out.Line("%s", strings.Join(row, "  "))
-	}
-	for _, finding := range result.Findings {
-		out.Line("")
-		out.Line("%s: %s", finding.Kind, finding.Message)
-		out.Line("  %s", finding.Hint)
-	}
-	if len(result.Findings) == 0 {
-		out.Line("")
-		out.Line("No collisions, name clashes or orphans.")
-	}
 }

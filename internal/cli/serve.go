@@ -15,6 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"garboard.dev/garboard/internal/report"
 )
 
 // homeNamespace is where `garboard install` puts the controllers.
@@ -50,7 +52,7 @@ func (s *server) logger() logr.Logger {
 	if s.format.value == "text" {
 		return logr.FromSlogHandler(slog.NewTextHandler(s.Err, options))
 	}
-	return logr.FromSlogHandler(slog.NewJSONHandler(s.Err, options))
+	return logr.FromSlogHandler(slog.NewJSONHandler(report.JSONWriter{Out: s.Err}, options))
 }
 
 // serve runs a manager until ctx ends. The caller's options say what it caches,
@@ -84,7 +86,19 @@ func (s *server) start(ctx context.Context, options manager.Options, setUp func(
 	if err := cmp.Or(m.AddHealthzCheck("ping", healthz.Ping), m.AddReadyzCheck("ping", healthz.Ping), setUp(m)); err != nil {
 		return err
 	}
-	return m.Start(ctx)
+	return runManager(ctx, m)
+}
+
+// runManager does not wait for a manager that is stopped before its caches have filled: it would spin for ever, and holds nothing yet.
+func runManager(ctx context.Context, m manager.Manager) error {
+	ended := make(chan error, 2)
+	go func() { ended <- m.Start(ctx) }()
+	go func() {
+		if !m.GetCache().WaitForCacheSync(ctx) {
+			ended <- nil
+		}
+	}()
+	return <-ended
 }
 
 func podNamespace() string {

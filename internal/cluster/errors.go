@@ -142,12 +142,33 @@ func classifyTransport(err error) Fault {
 		fault.Message = request.Err.Error() // The URL would make each object's failure a cause of its own.
 	}
 	var certificate *tls.CertificateVerificationError
-	for _, text := range []string{"remote error: tls:", "getting credentials:", "HTTP response to HTTPS client"} {
+	for _, text := range []string{"remote error: tls:", pluginFailed, "HTTP response to HTTPS client"} {
 		if errors.As(err, &certificate) || strings.Contains(fault.Message, text) {
-			fault.Class = Credentials
+			fault.Class, fault.Subject = Credentials, text
+			fault.Message = strings.Join(strings.Fields(fault.Message), " ") // A missing plugin gets paragraphs.
+			break
 		}
 	}
 	return fault
+}
+
+const pluginFailed = "getting credentials:"
+
+// CredentialsHint is the next step after a fault of that class.
+func (f Fault) CredentialsHint() string {
+	switch f.Subject {
+	case "":
+		return "The server refuses these credentials, which may have expired. Log in again, or renew them in the kubeconfig."
+	case pluginFailed:
+		return "Check that the kubeconfig's login program is installed, and works."
+	default:
+		return "Check the kubeconfig's certificate authority and credentials."
+	}
+}
+
+// Unauthorised reports whether the identity lacks a right. Quotas and policies forbid in other words.
+func (f Fault) Unauthorised() bool {
+	return f.Class == Forbidden && (strings.Contains(f.Message, `" cannot `) || strings.Contains(f.Message, "RBAC permissions not currently held"))
 }
 
 // Validated reports whether the server could read the object, and found fault with its values.

@@ -96,7 +96,7 @@ func (g *gate) judge(host string, fault cluster.Fault) *hold {
 	h.Detail = sentence("last try: " + shorten(fault.Message))
 	switch fault.Class {
 	case cluster.Credentials:
-		h.Hint = "Check the kubeconfig's certificate authority and credentials."
+		h.Hint = fault.CredentialsHint()
 	case cluster.Forbidden:
 		h.Hint = "Garboard keeps its records in ConfigMaps. Allow this identity to list, create and update them, or pass --inventory-namespace."
 	default:
@@ -109,5 +109,6 @@ func (g *gate) judge(host string, fault cluster.Fault) *hold {
 	if time.Since(g.refusedSince) >= credentialGrace {
 		return newHold(failed, string(fault.Class), fmt.Sprintf("no access to %s after %s: %s", host, credentialGrace, fault.Message), h.Hint)
 	}
+	h.Detail += fmt.Sprintf(" It is tried for %s, in case it is booting.", credentialGrace)
 	return h
 }

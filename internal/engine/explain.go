@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,7 +57,7 @@ func (p *pass) explain(ctx context.Context, t *task, err error) *hold {
 		h.Message, h.Hint = "needs the conversion webhook for "+fault.Subject+", which is not serving", "Run the same command again once it is."
 	case cluster.NamespaceMissing:
 		h.standing, h.Message = waiting, "needs Namespace "+fault.Subject+", which does not exist"
-		h.Hint = "Add it to the add-on, or create it."
+		h.Hint = "Add it to the manifests, or make it the add-on's namespace, or create it."
 	case cluster.NamespaceTerminating:
 		return p.terminating(ctx, object.Namespace.ID("", fault.Subject), &cluster.Live{})
 	case cluster.DependencyMissing:
@@ -68,6 +69,11 @@ func (p *pass) explain(ctx context.Context, t *task, err error) *hold {
 		h.standing, h.Message = waiting, "needs a free Service address or node port: the range is full"
 		h.Hint = "Delete a Service, or widen the range."
 	case cluster.Forbidden:
+		if h.Hint = "Change the manifest, or the quota or policy."; fault.Unauthorised() {
+			// Without the object's name, one missing right is one cause.
+			_, refusal, _ := strings.Cut(h.Message, " is forbidden: ")
+			h.Message, h.Hint = cmp.Or(refusal, h.Message), "Have that right granted to this identity, or use one that has it."
+		}
 		// A server that is restarting refuses everyone until it has loaded its roles.
 		if p.client.Probe(ctx, shortProbe) != nil {
 			h.standing = early
@@ -160,7 +166,8 @@ func (p *pass) kindMissing(it *item) *hold {
 		}
 	case other.GroupVersionKind == want.GroupVersionKind:
 		h.standing = early // It was served a moment ago.
-	case plan.BuiltIn(want.Group):
+	// A CRD's group has a dot.
+	case plan.BuiltIn(want.Group) || (served && !strings.Contains(want.Group, ".")):
 		h.standing, h.Message = failed, "this Kubernetes version does not serve "+name
 		h.Hint = "Correct apiVersion and kind."
 	}

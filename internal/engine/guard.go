@@ -13,9 +13,6 @@ import (
 	"garboard.dev/garboard/internal/plan"
 )
 
-// massPruneFloor is how many objects an add-on may lose at once, whatever its size.
-const massPruneFloor = 5
-
 // begin reads all that the pass needs. It returns a result if the pass must not write.
 func (p *pass) begin(ctx context.Context) *Result {
 	if p.opts.Load != nil {
@@ -157,12 +154,17 @@ func (p *pass) checkRecord(addon string) object.Problems {
 	case p.store.Knows(addon) || !p.input.Empty(addon) || p.opts.Policies[addon].MayBeEmpty:
 		return nil
 	case p.opts.Mode == Apply:
-		return object.Problems{{
-			Message: "add-on " + addon + " holds no objects",
-			Hint:    "Check its path. In a folder, Garboard reads the files that end in .yaml, .yml or .json.",
-		}}
+		return object.Problems{NoObjects(addon)}
 	default:
 		return object.Problems{p.noSuchAddon(addon)}
+	}
+}
+
+// NoObjects is the error about an add-on whose source is empty.
+func NoObjects(addon string) object.Problem {
+	return object.Problem{
+		Message: "add-on " + addon + " holds no objects",
+		Hint:    "Check its path. In a folder, Garboard reads the files that end in .yaml, .yml or .json.",
 	}
 }
 
@@ -202,49 +204,4 @@ func (p *pass) checkGenerated(addon string) (problems object.Problems) {
 		}
 	}
 	return problems
-}
-
-// checkMassPrune stops an add-on that looks like a wrong or cut-off source.
-func (p *pass) checkMassPrune(addon string) object.Problems {
-	why := p.massPrune(addon)
-	if why == "" || p.opts.Policies[addon].AllowMassPrune || p.ending(addon) {
-		return nil
-	}
-	return object.Problems{{
-		Message: fmt.Sprintf("add-on %s: %s", addon, why),
-		Hint:    "Check the path and the name (--name). If this is meant, pass --allow-mass-prune; garboard diff with that flag shows what would go.",
-	}}
-}
-
-func (p *pass) massPrune(addon string) string {
-	var doomed, common int
-	for _, rm := range p.removals {
-		// What could not be read counts as deleted: it may be readable by the next pass.
-		mayGo := rm.fate == undecided && !rm.entry.Foreign && !p.opts.Policies[addon].NoPrune
-		switch {
-		case rm.Addon != addon:
-		case rm.silent || (rm.tombstone && !rm.entry.Foreign):
-			common++
-		case !rm.tombstone && (rm.fate == destroy || mayGo):
-			doomed++
-		}
-	}
-	for _, it := range p.all() {
-		if _, recorded := p.store.Get(addon, it.ID); it.Addon == addon && recorded && it.step.Role == plan.Stated && !it.ID.Is(object.Namespace) {
-			common++
-		}
-	}
-	recorded := len(p.store.Entries(addon))
-	loss := fmt.Sprintf("would prune %d of its %d objects", doomed, recorded)
-	switch {
-	case doomed == 0:
-		return ""
-	case p.input.Empty(addon):
-		return "its source is empty, which " + loss
-	case common == 0:
-		return "its source has nothing but Namespaces in common with what is installed, and " + loss
-	case doomed > massPruneFloor && 2*doomed > recorded:
-		return "this run " + loss
-	}
-	return ""
 }

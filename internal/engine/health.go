@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -113,9 +114,12 @@ func (p *pass) healthOf(ctx context.Context, live *cluster.Live, rule *health.Ru
 		return nil
 	case health.Failed:
 		return newHold(failed, codeUnhealthy, verdict.Reason, "")
-	default:
-		return newHold(waiting, codeNotReady, verdict.Reason, "")
 	}
+	h := newHold(waiting, codeNotReady, verdict.Reason, "")
+	if strings.HasSuffix(verdict.Reason, "the cluster has no nodes") {
+		h.Hint = "Join a node."
+	}
+	return h
 }
 
 // verdict is the built-in judgement, fit to show.

@@ -175,7 +175,7 @@ func (it *item) report(waitReady bool) Outcome {
 	case it.ready():
 		o.State = Ready
 	case !it.judged:
-		o = withHold(o, newHold(early, "not-ready", "its health has not been read yet", ""))
+		o = withHold(o, newHold(early, codeNotReady, "its health has not been read yet", ""))
 	case it.unready.Code != codeOutcomeUnknown:
 		o = withHold(o, it.unready)
 	}

@@ -142,11 +142,7 @@ func sameContent(s *plan.Step, live *cluster.Live) bool {
 		return false
 	}
 	if s.ID.Is(object.Secret) {
-		stated := s.Content()
-		for _, path := range s.Ignore {
-			stated = path.Without(stated)
-		}
-		for key, value := range object.Map(stated, "data") {
+		for key, value := range object.Map(without(s.Content(), s.Ignore), "data") {
 			if !object.Has(live.Content, "data", key) || value != object.String(live.Content, "data", key) {
 				return false
 			}

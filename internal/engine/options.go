@@ -84,6 +84,8 @@ type Options struct {
 	ReserveIPs []netip.Addr
 	DNSIP      netip.Addr
 
+	// DefaultNamespace, if set, is one that the caller may have got by a slip. Objects do not move into it unless mass pruning is allowed.
+	DefaultNamespace string
 	// InventoryNamespace defaults to kube-system.
 	InventoryNamespace string
 

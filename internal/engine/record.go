@@ -30,7 +30,7 @@ func (p *pass) noSuchAddon(addon string) object.Problem {
 		Hint:    "Check the context and --inventory-namespace.",
 	}
 	if known := p.store.Addons(); len(known) > 0 {
-		problem.Hint = "It holds: " + strings.Join(known, ", ") + "."
+		problem.Hint = "Give a name, not a path, from these: " + strings.Join(known, ", ") + "."
 	}
 	return problem
 }

@@ -47,7 +47,7 @@ func (p *pass) status(ctx context.Context) *Result {
 		}
 	}
 	for _, err := range refusals {
-		if refusal := new(inventory.Refusal); errors.As(err, &refusal) {
+		if refusal, ok := errors.AsType[*inventory.Refusal](err); ok {
 			result.Errors = append(result.Errors, object.Problem{Message: refusal.Message, Hint: refusal.Hint})
 		}
 	}

@@ -164,8 +164,11 @@ func (u *updating) reportAdoption(before, after *cluster.Live) {
 	}
 	if release := before.Annotations["meta.helm.sh/release-name"]; release != "" {
 		namespace := before.Annotations["meta.helm.sh/release-namespace"]
-		u.warn(object.Position{}, fmt.Sprintf("Helm still lists release %s/%s, and uninstalling it would delete the adopted objects", namespace, release),
-			fmt.Sprintf("Make Helm forget it: kubectl -n %s delete secret -l owner=helm,name=%s", namespace, release))
+		hint := fmt.Sprintf("Make Helm forget it: kubectl -n %s delete secret -l owner=helm,name=%s", namespace, release)
+		if u.opts.DryRun {
+			hint = "Leave it as it is; apply says how to end it."
+		}
+		u.warn(object.Position{}, fmt.Sprintf("Helm still lists release %s/%s, and uninstalling it would delete the adopted objects", namespace, release), hint)
 	}
 }
 

@@ -1,7 +1,9 @@
 package report
 
 import (
+	"encoding/json"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -14,7 +16,9 @@ func asYAML(content map[string]any) string {
 	if content == nil {
 		return ""
 	}
-	text, _ := yaml.Marshal(content) // It holds JSON values only.
+	// It holds JSON values only, and once escaped, their JSON is YAML.
+	encoded, _ := json.Marshal(content)
+	text, _ := yaml.JSONToYAML(inertJSON(encoded))
 	return string(text)
 }
 
@@ -32,12 +36,7 @@ func unified(o engine.Outcome) string {
 
 // Differs reports whether a dry run found anything that apply would change.
 func Differs(result *engine.Result) bool {
-	for _, o := range result.Objects {
-		if o.Change != nil {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(result.Objects, func(o engine.Outcome) bool { return o.Change != nil })
 }
 
 // Diff writes a dry run as a unified diff. Lines that start with # explain it.

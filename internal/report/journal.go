@@ -116,5 +116,5 @@ func (j *Journal) writeLine(r keeper.Report) error {
 	for _, f := range j.fights {
 		out.Fights = append(out.Fights, jsonFight{f.Addon, f.ID, jsonDrift{f.Deleted, f.Fields, f.Managers}, f.Message(), f.Hint()})
 	}
-	return json.NewEncoder(j.Out.Out).Encode(out)
+	return json.NewEncoder(JSONWriter{j.Out.Out}).Encode(out)
 }

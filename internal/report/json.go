@@ -95,7 +95,7 @@ func newJSONObject(o engine.Outcome) jsonObject {
 }
 
 func writeJSON[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
+	encoder := json.NewEncoder(JSONWriter{w})
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)

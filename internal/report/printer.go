@@ -6,7 +6,6 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"garboard.dev/garboard/internal/object"
@@ -41,18 +40,6 @@ func (p Printer) line(s style, format string, args ...any) {
 
 // Line writes one line of plain text.
 func (p Printer) Line(format string, args ...any) { p.line(plain, format, args...) }
-
-func inert(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
-}
 
 // table writes rows in columns.
 func (p Printer) table(indent string, rows [][]string) {

@@ -126,9 +126,15 @@ func (p *Progress) Pass(result *engine.Result) {
 				text = fmt.Sprintf("Waiting: %s: %s", subject(h.Outcomes[0]), h.Cause.Message)
 			}
 			text = strings.TrimSuffix(text+". "+h.Cause.Detail, ". ")
-			if p.waits = append(p.waits, text); p.screen == (Screen{}) && !w.told {
+			// This run is still trying, so only other advice is of use yet.
+			hint := h.Cause.Hint
+			if strings.HasPrefix(hint, "Run the same command again") {
+				hint = ""
+			}
+			if p.waits = append(p.waits, strings.TrimSpace(text+"  "+hint)); p.screen == (Screen{}) && !w.told {
 				w.told = true
 				p.printer.line(yellow, "%s", text)
+				p.printer.indented(hint)
 			}
 		}
 	})

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"garboard.dev/garboard/internal/plan"
 )
@@ -20,10 +21,21 @@ func rendered(pl *plan.Plan, each func(*plan.Step, map[string]any)) {
 func RenderYAML(w io.Writer, pl *plan.Plan) (err error) {
 	rendered(pl, func(s *plan.Step, body map[string]any) {
 		if err == nil {
-			_, err = fmt.Fprintf(w, "---\n# %s\n%s", inert(origin(s, ": ")), asYAML(body))
+			_, err = fmt.Fprintf(w, "---\n# %s\n%s", inert(origin(s, ": ")), document(body))
 		}
 	})
 	return err
+}
+
+// document is an object as YAML. The encoder cannot be made to escape a change of writing direction, but JSON is YAML too.
+func document(body map[string]any) string {
+	text := asYAML(body)
+	if !strings.ContainsFunc(text, func(r rune) bool { return steers(r) && r != '\n' && r != '\t' }) {
+		return text
+	}
+	var escaped strings.Builder
+	_ = writeJSON(&escaped, body) // It holds JSON values only.
+	return escaped.String()
 }
 
 // RenderJSON writes the objects as one List.

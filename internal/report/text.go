@@ -14,7 +14,7 @@ const mostListed = 10
 
 // Result writes a line for each add-on, and then each cause once, with the objects that it holds up.
 func (p Printer) Result(result *engine.Result) {
-	if all := slices.Concat(result.Objects, result.Held); len(all) > 0 {
+	if all := slices.Concat(result.Objects, result.Held); len(all) > 0 || result.State() == engine.Applied {
 		p.table("", summary(result.Addons, all))
 	}
 	p.groups(result.Objects, cyan, func(o engine.Outcome) []string {

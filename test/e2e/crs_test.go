@@ -257,7 +257,7 @@ func TestAWSTemplateIsServedAndThenConverted(t *testing.T) {
 		text := m.read(testenv.ClusterAPI(t, crd+".yaml"))
 		m.as("admin", strings.NewReplacer("served: true\n    storage: true", "served: false\n    storage: false", "storage: false", "storage: true").Replace(text))
 	}
-	command(t, "install", "--kubeconfig", management.Kubeconfig()).exits(0)
+	command(t, "install", testImage, "--kubeconfig", management.Kubeconfig()).exits(0)
 	f := managedBy(t, management)
 	filled := regexp.MustCompile(`\$\{\w+(?::[-=]([^}]*))?\}`).ReplaceAllString(f.read(template), "$1")
 	const group = "apiVersion: addons.cluster.x-k8s.io"

@@ -174,6 +174,17 @@ func faults() []fault {
 	}
 	return []fault{
 		answer(http.StatusTooManyRequests), answer(http.StatusInternalServerError), answer(http.StatusGone),
+		func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			http.Error(w, "<html>", http.StatusBadGateway)
+		},
+		func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			w.Header().Set("Retry-After", "1")
+			w.WriteHeader(http.StatusTooManyRequests)
+		},
+		func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+			server.ServeHTTP(httptest.NewRecorder(), r)
+			w.WriteHeader(http.StatusGatewayTimeout)
+		},
 		func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) },
 		func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() },
 		func(_ http.ResponseWriter, r *http.Request, server http.Handler) {

@@ -52,7 +52,7 @@ func startPool(t *testing.T) []*sandbox.Cluster {
 		}
 		if pool.err = starts.Wait(); pool.err == nil {
 			pool.err = errors.New("the management cluster could not be set up in an earlier test")
-			command(t, "install", "--kubeconfig", pool.clusters[0].Kubeconfig()).exits(0)
+			command(t, "install", testImage, "--kubeconfig", pool.clusters[0].Kubeconfig()).exits(0)
 			on(t, pool.clusters[0], "default").as("admin", testenv.ClusterAPI(t))
 			on(t, pool.clusters[0], "default").kubectl("wait", "crd", "--all", "--for=condition=Established")
 			pool.err = nil

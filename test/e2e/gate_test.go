@@ -31,28 +31,8 @@ func TestStartsBeforeTheServerAndOutlivesItsRestart(t *testing.T) {
 
 func TestSurvivesEveryKindOfTransientFault(t *testing.T) {
 	s := shared(t)
-	// Each distinct request fails once, in one of these ways. Two of them carry it out first.
-	faults := []func(http.Handler, http.ResponseWriter, *http.Request){
-		func(_ http.Handler, w http.ResponseWriter, _ *http.Request) {
-			http.Error(w, "", http.StatusInternalServerError)
-		},
-		func(_ http.Handler, w http.ResponseWriter, _ *http.Request) {
-			http.Error(w, "<html>", http.StatusBadGateway)
-		},
-		func(_ http.Handler, w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Retry-After", "1")
-			http.Error(w, "", http.StatusTooManyRequests)
-		},
-		func(_ http.Handler, _ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
-		func(server http.Handler, _ http.ResponseWriter, r *http.Request) {
-			server.ServeHTTP(httptest.NewRecorder(), r)
-			panic(http.ErrAbortHandler)
-		},
-		func(server http.Handler, w http.ResponseWriter, r *http.Request) {
-			server.ServeHTTP(httptest.NewRecorder(), r)
-			http.Error(w, "", http.StatusGatewayTimeout)
-		},
-	}
+	// Each distinct request fails once.
+	all := faults()
 	var seen sync.Map
 	var injected atomic.Int32
 	kubeconfig := s.Proxy(t, func(server http.Handler) http.Handler {
@@ -60,7 +40,7 @@ func TestSurvivesEveryKindOfTransientFault(t *testing.T) {
 			if _, again := seen.LoadOrStore(r.Method+r.URL.Path, true); again {
 				server.ServeHTTP(w, r)
 			} else {
-				faults[int(injected.Add(1))%len(faults)](server, w, r)
+				all[int(injected.Add(1))%len(all)](w, r, server)
 			}
 		})
 	})
@@ -158,4 +138,19 @@ func TestInterruptEndsAHangingWriteAndSaysWhereThingsStand(t *testing.T) {
 	s.apply(source, "--kubeconfig", kubeconfig, "--timeout", "1h", "--request-timeout", "1h").start().untilCreated(2).
 		interrupt().exits(3).says("2 created, 1 waiting", "ConfigMap "+s.name+"/stuck", "Run the same command again")
 	s.apply(source).exits(0).says("1 created", "2 unchanged")
+}
+
+func TestOneMissingRightIsOneCauseWithANextStep(t *testing.T) {
+	s := shared(t)
+	s.as("admin", namespace)
+	s.kubectl("-n", s.name, "create", "role", "records", "--verb=get,list,create,update", "--resource=configmaps")
+	s.kubectl("-n", s.name, "create", "rolebinding", "records", "--role=records", "--user=narrow")
+	r := s.apply(docs(manifest("v1", "ServiceAccount", "a", ""), manifest("v1", "ServiceAccount", "b", "")),
+		"--kubeconfig", s.KubeconfigFor(t, "narrow"), "--inventory-namespace", s.name).exits(1).says("2 failed", "Have that right granted")
+	want(t, "the causes", strings.Count(r.stdout.String(), "Failed: "), 1)
+}
+
+func TestMisspeltGroupFailsAtOnce(t *testing.T) {
+	s := shared(t)
+	s.apply(docs(namespace, manifest("app/v1", "Deployment", "a", ""))).exits(1).says("serves Deployment in apps/v1", "Correct apiVersion")
 }

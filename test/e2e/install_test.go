@@ -1,10 +1,12 @@
 package e2e_test
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -19,6 +21,8 @@ import (
 	"garboard.dev/garboard/test/sandbox"
 	"garboard.dev/garboard/test/testenv"
 )
+
+const testImage = "--image=example.com/garboard:v1"
 
 func TestKustomizeBuildsWhatInstallPrints(t *testing.T) {
 	t.Parallel()
@@ -67,6 +71,8 @@ func sortedObjects(t *testing.T, stream string) (objects []string) {
 
 func TestInstallRefusesFlagsThatWouldDoNothing(t *testing.T) {
 	t.Parallel()
+	command(t, "install").exits(2).says("name the controller's image with --image")
+	command(t, "install", testImage, "-n", "tools").exits(2).says("leave -n out")
 	command(t, "install", "--host-network", "--crds-only").exits(2).says("leave --host-network out")
 	command(t, "install", "--api-endpoint", "api.example.com:6443").exits(2).says("goes with --host-network")
 	command(t, "install", "--host-network", "--api-endpoint", "api.example.com:6443", "--dry-run").exits(2).says("garboard apply")
@@ -76,8 +82,9 @@ func TestInstallRefusesFlagsThatWouldDoNothing(t *testing.T) {
 // It has a cluster of its own, because other tests need the shared one to lack Garboard's CRDs.
 func TestControllersCanStartWithoutACNI(t *testing.T) {
 	s := private(t, "garboard-system", sandbox.Options{})
-	install := func(flags ...string) *run { return s.garboard(append([]string{"install"}, flags...)...) }
+	install := func(flags ...string) *run { return s.garboard(append([]string{"install", testImage}, flags...)...) }
 	install().exits(0)
+	s.controllerEndsWithoutItsCaches()
 	// This stands for a cluster whose default level is strict.
 	s.kubectl("label", "namespace", s.name, "pod-security.kubernetes.io/enforce=restricted")
 	want(t, "the usual pod's admission", s.admit(s.deployment("garboard")), nil)
@@ -94,6 +101,10 @@ func TestControllersCanStartWithoutACNI(t *testing.T) {
 	s.wantEarlyPod("garboard-openstack", "192.0.2.1", "8443")
 	s.wantField("deployment/garboard-openstack", container+"args", `["openstack","controller","--cloud-config=/etc/config/cloud.conf","--leader-elect","--default-class"]`)
 
+	s.writesNothing(install("--openstack", "--host-network"), 1).says("Pass --default-class again")
+	install("--openstack", "--host-network", "--default-class=false", "--cluster-id", "clone").exits(0)
+	s.writesNothing(install("--openstack", "--host-network"), 1).says("Pass --cluster-id=clone again")
+
 	early := s.deployment("garboard")
 	s.garboard("delete", "--yes", "garboard-openstack").exits(0)
 	install().exits(0)
@@ -107,6 +118,19 @@ func TestControllersCanStartWithoutACNI(t *testing.T) {
 		err := s.admit(early)
 		return err != nil && strings.Contains(err.Error(), "hostNetwork=true")
 	})
+}
+
+func (s *story) controllerEndsWithoutItsCaches() {
+	command(s.t, "controller", "--kubeconfig", s.KubeconfigFor(s.t, "nobody")).exits(1).says("have that right granted")
+	var filling atomic.Bool
+	kubeconfig := s.hanging(func(r *http.Request) bool {
+		fills := strings.HasSuffix(r.URL.Path, "/addonbindings") && r.URL.Query().Get("limit") != "1"
+		filling.CompareAndSwap(false, fills)
+		return fills
+	})
+	r := command(s.t, "controller", "--kubeconfig", kubeconfig).start()
+	eventually(s.t, "it fills its caches", filling.Load)
+	r.interrupt().exits(0) // Were the interrupt not to end it, the test would time out.
 }
 
 func (s *story) deployment(name string) *appsv1.Deployment {

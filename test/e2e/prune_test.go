@@ -125,6 +125,14 @@ func TestMassPruneIsRefused(t *testing.T) {
 	s.apply(docs(namespace, configMaps(1))).exits(0).says("5 pruned")
 }
 
+func TestForgottenNamespaceFlagMovesNothing(t *testing.T) {
+	s := shared(t)
+	source := docs(namespace, "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: NS}}\n", "{apiVersion: v1, kind: Secret, metadata: {name: NS}}\n")
+	s.apply(source, "-n", s.name).exits(0)
+	s.writesNothing(s.apply(source, "-n", "default"), 1).says("would delete Secret "+s.name+"/"+s.name, "Pass -n "+s.name+", as before")
+	s.apply(source, "-n", "default", "--allow-mass-prune").exits(0).says("1 created", "1 pruned")
+}
+
 func TestPruneMovedObject(t *testing.T) {
 	s := sharedCase(t, "prune-moved-object")
 	s.as("admin", namespace)

@@ -22,6 +22,7 @@ const module = "garboard.dev/garboard/"
 func row(pkg string) int {
 	return slices.IndexFunc([][]string{
 		{"api/v1alpha1", "deploy"},
+		{"internal/phrase"},
 		{"internal/object"},
 		{"internal/manifest"},
 		// Up here, the load balancer controller cannot import the engine.

@@ -66,7 +66,7 @@ func (a *Admin) decide(owner model.Owner, found *model.Resources, cluster *audit
 	for i, block := range d.Blocks {
 		if block.Reason == model.ReasonCloned {
 			d.Blocks[i].Message = fmt.Sprintf("its load balancer serves no running node of this cluster, so it may belong to a cluster that this one is a clone of, or the reverse. "+
-				"If you are sure that it does not, pass --reclaim %s", found.Keeper().ID)
+				"If you are sure that it does not, pass --reclaim %s", found.Serving().ID)
 		}
 	}
 	return d

@@ -56,6 +56,8 @@ const (
 	// Unclaimed is an orphan unless it belongs to a cluster that was not given.
 	Unclaimed   Kind = "unclaimed"
 	Unprotected Kind = "unprotected"
+	// NewerFormat has tags that this release cannot judge.
+	NewerFormat Kind = "newer-format"
 )
 
 // Finding is something wrong.

@@ -55,6 +55,7 @@ func TestFindings(t *testing.T) {
 		"a missing cluster's":  {all{balancer("1", stock, inNoneOfUs)}, "", "", "1: unclaimed1"},
 		"Garboard's orphan":    {all{balancer("1", "x", inA, ofA...)}, clusterIP, "", "1: orphan1"},
 		"OCCM holds our id":    {all{balancer("1", "x", inA, ofA...)}, classed, uses1, "1:a collision1"},
+		"a newer format":       {all{balancer("1", "x", inA, "garboard.dev/format=2", ofA[1], ofA[2])}, classed, "", "1:a newer-format1"},
 		"ours, serving others": {all{balancer("1", "x", inNoneOfUs, ofA...)}, classed, "", "1: collision1"},
 	} {
 		var clusters []audit.Cluster

@@ -54,6 +54,10 @@ func Holds(service *corev1.Service, owner model.Owner) bool {
 // garboards judges a load balancer with Garboard's tags, and returns the Services that they name.
 func (a *auditor) garboards(b *model.Balancer, owner model.Owner) []claim {
 	claims := a.where(func(c claim) bool { return c.cluster.ID == owner.Cluster && Holds(c.service, owner) })
+	if !b.Marks().Readable() {
+		a.find(NewerFormat, b.ID, "Audit it with that release.", "load balancer %s (%s) has the tags of a newer Garboard", b.ID, b.Name)
+		return claims
+	}
 	intruders := a.where(func(c claim) bool { return a.uses(c, b) && !Holds(c.service, owner) })
 	switch {
 	case len(claims) > 1:

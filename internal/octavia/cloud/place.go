@@ -12,7 +12,7 @@ import (
 // Surround adds to a Service's resources what its next steps need to know of the networks.
 func (c *Client) Surround(ctx context.Context, spec *model.Spec, found *model.Resources) (seen *model.Observed, err error) {
 	seen = &model.Observed{Resources: *found}
-	b := seen.Keeper()
+	b := seen.Serving()
 	switch {
 	case len(spec.Errors) > 0 || b != nil && b.Status != model.Active:
 		return seen, nil

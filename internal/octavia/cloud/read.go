@@ -16,7 +16,7 @@ func (c *Client) Owned(ctx context.Context, owner model.Owner) (*model.Resources
 	var found model.Resources
 	var err error
 	found.Balancers, err = c.balancers(ctx, url.Values{"tags": {owner.ServiceTag()}}, func(b model.Balancer) bool { return owner.Named(b.Marks()) })
-	if keeper := found.Keeper(); err != nil || keeper != nil && keeper.Status.Pending() {
+	if b := found.Serving(); err != nil || b != nil && b.Status.Pending() {
 		return &found, err
 	}
 	query := url.Values{"description": {owner.Description(false), owner.Description(true)}}

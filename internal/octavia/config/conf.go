@@ -50,7 +50,7 @@ func (l *loader) readConf(file string) {
 			pos.Line, _ = strconv.Atoi(match[1])
 		}
 		l.Fail(pos, "this is neither a [Section] nor a key = value below one",
-			`Save the file as UTF-8, quote values, and write \\ for \ and \" for ". For a clouds.yaml, use --os-cloud.`)
+			`Save the file as UTF-8, quote values, and write \\ for \ and \" for ". For a clouds.yaml, use --os-cloud; an openrc file is not read.`)
 		return
 	}
 	for i, line := range nameLines(data) {

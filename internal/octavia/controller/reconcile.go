@@ -90,7 +90,7 @@ func (p *pass) ensure(ctx context.Context) (time.Duration, error) {
 	again := p.carryOut(ctx, &d)
 	var ingress []corev1.LoadBalancerIngress
 	// Trouble with one port or with the security group does not hide an address that the rest answers on.
-	if d.Address != "" && (d.Settled() || p.failures >= persistent && len(seen.Keeper().Members()) > 0) {
+	if d.Address != "" && (d.Settled() || p.failures >= persistent && len(seen.Serving().Members()) > 0) {
 		ingress = append(ingress, spec.Ingress(d.Address))
 		err = kube.Patch(ctx, p.kube, p.service, func(s *corev1.Service) {
 			kube.Annotate(s, model.AnnotationAddress, d.Address)
@@ -116,7 +116,7 @@ func (p *pass) observe(ctx context.Context, nodes []model.Node) (*model.Spec, *m
 		return nil, nil, err
 	}
 	env := model.Env{Cluster: p.ClusterID, Defaults: p.Defaults, Minor: p.Cloud.Minor, Nodes: nodes}
-	if b := found.Keeper(); b != nil {
+	if b := found.Serving(); b != nil {
 		env.Provider = b.Provider
 	}
 	spec := model.Want(p.service, env)

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"garboard.dev/garboard/internal/phrase"
 )
 
 // Machine is a node as the cloud knows it. ID may be unknown.
@@ -105,7 +107,7 @@ func (c Custody) Elsewhere(b *Balancer) bool { return len(b.evidence()) > 0 && !
 // mayTouch is the check before any change to a load balancer or to what goes with it.
 func (d *Decision) mayTouch(owner Owner, b *Balancer, c Custody) bool {
 	switch {
-	case !b.Marks().readable():
+	case !b.Marks().Readable():
 		d.block(ReasonNewerFormat, "load balancer %s is not tagged %s%s, so a newer Garboard may have made it. Upgrade this one", b.ID, markFormat, format)
 	case !owner.Owns(b.Marks()):
 		d.block(ReasonCollision, "load balancer %s has a second owner's tags, and is left alone. Remove the wrong ones", b.ID)
@@ -171,10 +173,4 @@ func (o Owner) strangersInPool(pool Pool, reclaimed bool) (found []string) {
 }
 
 // Some joins the first few of a list, so that a message stays short.
-func Some(items []string) string {
-	const most = 4
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
-	}
-	return strings.Join(items, ", ")
-}
+func Some(items []string) string { return phrase.Some(items, 4) }

@@ -19,9 +19,9 @@ type Observed struct {
 	External []Subnet
 }
 
-// Keeper returns the load balancer that serves the Service, or nil. There can be
+// Serving returns the load balancer that serves the Service, or nil. There can be
 // several, because a creation that is still under way is in no listing.
-func (r *Resources) Keeper() *Balancer {
+func (r *Resources) Serving() *Balancer {
 	if len(r.Balancers) == 0 {
 		return nil
 	}
@@ -38,7 +38,7 @@ func (r *Resources) Keeper() *Balancer {
 // keeps no state, so it is right after a crash or a lost answer too.
 func Next(s *Spec, seen *Observed, c Custody) Decision {
 	d := Decision{Blocks: slices.Clone(s.Errors), Warnings: slices.Clone(s.Warnings), Trusted: c.Trusted}
-	b := seen.Keeper()
+	b := seen.Serving()
 	if s.namedID != "" && (b == nil || b.ID != s.namedID) {
 		d.warn(ReasonCollision, "annotation %s names load balancer %.60q, which is not this Service's and is left alone. "+
 			"Load balancers are not shared, so this Service gets its own. Remove the annotation", AnnotationID, s.namedID)

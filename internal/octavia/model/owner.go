@@ -77,8 +77,8 @@ func (m Marks) Owner() (Owner, bool) {
 	return Owner{Cluster: clusters[0], Service: services[0]}, true
 }
 
-// readable reports whether this version knows what the marks mean.
-func (m Marks) readable() bool { return slices.Equal(m.values(markFormat), []string{format}) }
+// Readable reports whether this version knows what the marks mean.
+func (m Marks) Readable() bool { return slices.Equal(m.values(markFormat), []string{format}) }
 
 func (m Marks) claimed() bool { return len(m.values(markCluster))+len(m.values(markService)) > 0 }
 
@@ -91,7 +91,7 @@ func (o Owner) Named(m Marks) bool {
 // Owns reports whether the marks prove that a resource is o's.
 func (o Owner) Owns(m Marks) bool {
 	_, single := m.Owner()
-	return single && m.readable() && o.Named(m)
+	return single && m.Readable() && o.Named(m)
 }
 
 // ServiceTag is the tag to search by.

@@ -39,7 +39,7 @@ func Teardown(owner Owner, seen *Resources, c Custody, how Removal, why string) 
 	if d.Waiting != "" || len(d.Blocks) > 0 {
 		return d
 	}
-	if b := seen.Keeper(); b != nil {
+	if b := seen.Serving(); b != nil {
 		d.Trusted = c.trust(b, nil) // The nodes may be going too.
 	}
 	for _, ip := range seen.FloatingIPs {

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"k8s.io/utils/ptr"
 )
 
 // tree finds the steps for what is inside an active load balancer.
@@ -95,7 +97,7 @@ func (t *tree) listener(want *PortSpec, have Listener) {
 	}
 	same := settings.equal(have.Label) && settings.Headers == nil &&
 		settings.ConnectionLimit == have.ConnectionLimit && settings.TLSRef == have.TLSRef &&
-		(settings.Timeouts == nil || samePointee(settings.Timeouts, have.Timeouts)) &&
+		(settings.Timeouts == nil || ptr.Equal(settings.Timeouts, have.Timeouts)) &&
 		(settings.Allowed == nil || sameSet(settings.Allowed, allowed))
 	t.update(KindListener, have.Meta, same, settings)
 
@@ -125,7 +127,7 @@ func (t *tree) pool(want *PortSpec, have *Pool) {
 
 	settings := want.Pool.PoolSettings
 	settings.Label = settings.over(have.Label)
-	t.update(KindPool, have.Meta, settings.equal(have.Label) && settings.Method == have.Method && samePointee(settings.Persistence, have.Persistence), settings)
+	t.update(KindPool, have.Meta, settings.equal(have.Label) && settings.Method == have.Method && ptr.Equal(settings.Persistence, have.Persistence), settings)
 
 	if ours {
 		settings := MonitorSettings{want.Monitor.over(monitor.Label), want.Monitor.Probe}
@@ -168,7 +170,7 @@ func (t *tree) members(want *PortSpec, pool *Pool) {
 		left = slices.Delete(left, i, i+1)
 		m.Label, m.SubnetID = m.over(have.Label), have.SubnetID // A member's subnet cannot change.
 		all = append(all, m)
-		if same := m.equal(have.Label) && samePointee(m.MonitorPort, have.MonitorPort); ours(have) && (t.inError(KindMember, have.Meta) || !same) {
+		if same := m.equal(have.Label) && ptr.Equal(m.MonitorPort, have.MonitorPort); ours(have) && (t.inError(KindMember, have.Meta) || !same) {
 			steps = append(steps, Step{Verb: Update, Kind: KindMember, Target: have.Meta, Body: m.MemberSettings, Retry: same, Why: why})
 		}
 	}
@@ -191,5 +193,3 @@ func (t *tree) members(want *PortSpec, pool *Pool) {
 		t.change(t.balancer, step)
 	}
 }
-
-func samePointee[T comparable](a, b *T) bool { return a == b || a != nil && b != nil && *a == *b }

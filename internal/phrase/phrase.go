@@ -1,0 +1,27 @@
+// Package phrase words the parts that many messages have: counts, lists and "did you mean".
+package phrase
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Plural returns a regular noun in the number that goes with n.
+func Plural[N ~int | ~int32 | ~int64](n N, noun string) string {
+	if n == 1 {
+		return noun
+	}
+	return noun + "s"
+}
+
+// Count reads "1 object" or "2 objects".
+func Count(n int, noun string) string { return strconv.Itoa(n) + " " + Plural(n, noun) }
+
+// Some joins the first items of a list, and counts the rest.
+func Some(items []string, most int) string {
+	if len(items) <= most {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+}
