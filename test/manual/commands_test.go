@@ -21,7 +21,7 @@ func allCommands(cmd *cobra.Command) []*cobra.Command {
 }
 
 var (
-	invocation = regexp.MustCompile(`(?:^|[|;(]|&&)\s*(?:\$ )?(?:\w+=\S+ )*(?:bin/|kubectl )?garboard((?: +[^|;&>)#\s]+)*)(?:$|[\s|;)])`)
+	invocation = regexp.MustCompile(`(?:^|[|;(]|&&)\s*(?:\$ )?(?:sudo )?(?:\w+=\S+ )*(?:bin/|kubectl )?garboard((?: +[^|;&>)#\s]+)*)(?:$|[\s|;)])`)
 	quotes     = strings.NewReplacer(`'`, "", `"`, "")
 )
 
@@ -118,7 +118,7 @@ func TestCommandLinesInPagesParse(t *testing.T) {
 			case "sh":
 				whole += checkLines(t, p.name, []string{b.text}, checkWhole)
 			case "console":
-				for _, s := range b.steps() {
+				for _, s := range b.steps {
 					whole += checkLines(t, p.name, []string{s.command}, checkWhole)
 				}
 			}
@@ -147,7 +147,7 @@ func TestFlagsNamedInPagesExist(t *testing.T) {
 func TestWrongCommandLinesAreCaught(t *testing.T) {
 	for _, line := range []string{
 		"garboard aply x", "garboard fleet stats", "cat x | garboard apply --called x -", "garboard version; garboard status --offline",
-		"garboard install --crds-only && garboard controller --shard=0 --prune", "source <(garboard completoin bash)",
+		"garboard install --crds-only && garboard controller --shard=0 --prune", "source <(garboard completoin bash)", "sudo garboard aply x",
 	} {
 		for _, check := range []func([]string) error{checkWhole, checkMention} {
 			if !slices.ContainsFunc(invocations(line), func(args []string) bool { return check(args) != nil }) {

@@ -2,7 +2,6 @@ package manual_test
 
 import (
 	"maps"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -13,7 +12,6 @@ import (
 	"garboard.dev/garboard/internal/addon"
 	"garboard.dev/garboard/internal/cli"
 	"garboard.dev/garboard/internal/config"
-	"garboard.dev/garboard/test/testenv"
 )
 
 // example is a YAML block, with what its page leaves out filled in.
@@ -105,19 +103,21 @@ func TestListsAndManifestsInPagesLoad(t *testing.T) {
 	}
 }
 
-// render is for a manifest, or a kustomization that lies beside a checkout.
+// render is for a manifest, or a kustomization whose folder lies beside a checkout and the files of its page.
 func (e example) render(t *testing.T) {
 	t.Helper()
-	dir, name := t.TempDir(), "example.yaml"
+	sh, name := &shell{dir: t.TempDir()}, "example.yaml"
 	if e.kind == "Kustomization" {
 		name = "kustomization.yaml"
-		if err := os.CopyFS(filepath.Join(dir, "garboard", "deploy"), os.DirFS(testenv.Root(t, "deploy"))); err != nil {
-			t.Fatal(err)
+		sh.checkOut(t)
+		for _, b := range readPage(t, e.page).blocks {
+			if b.file != "" {
+				sh.save(t, b.file, b.text)
+			}
 		}
 	}
-	if err := os.WriteFile(filepath.Join(dir, name), []byte(e.text), 0o644); err != nil {
-		t.Fatal(err)
-	}
+	sh.save(t, "example/"+name, e.text)
+	dir := filepath.Join(sh.dir, "example")
 	var complaints, rendered strings.Builder
 	args := strings.Fields("render --offline -n default --name example --var cluster=east --var replicas=2 --var team=blue --fact dnsIP=10.96.0.10 --api-endpoint api.example.com:6443")
 	if status := cli.Main(t.Context(), append(args, dir), cli.Streams{Out: &rendered, Err: &complaints}); status != 0 || complaints.Len() > 0 {

@@ -3,6 +3,8 @@ package manual_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -34,6 +36,8 @@ type page struct {
 // block is a fenced block. One that opens with title="NAME" is a file that the reader saves.
 type block struct {
 	language, file, text string
+	// steps are those of a console block.
+	steps []step
 }
 
 var fence = regexp.MustCompile("(?ms)^```(\\w*)(?: title=\"([^\"]+)\")?\n(.*?)^```$")
@@ -44,14 +48,47 @@ func readPage(t *testing.T, name string) page {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := page{name: name, prose: fence.ReplaceAllString(string(data), "")}
-	if strings.Contains(p.prose, "```") {
-		t.Errorf("%s has a block that these tests cannot read: open and close it at the start of a line", name)
-	}
-	for _, match := range fence.FindAllStringSubmatch(string(data), -1) {
-		p.blocks = append(p.blocks, block{language: match[1], file: match[2], text: match[3]})
+	p, err := parsePage(name, string(data))
+	if err != nil {
+		t.Fatalf("%s: %v", name, err)
 	}
 	return p
+}
+
+// parsePage refuses a block that would escape the checks of its kind.
+func parsePage(name, text string) (p page, err error) {
+	p = page{name: name, prose: fence.ReplaceAllString(text, "")}
+	if strings.Contains(p.prose, "```") {
+		return p, errors.New("these tests cannot read one of the blocks: open and close it at the start of a line")
+	}
+	for _, match := range fence.FindAllStringSubmatch(text, -1) {
+		b := block{language: match[1], file: match[2], text: match[3]}
+		switch b.language {
+		case "console":
+			b.steps, err = stepsOf(b.text)
+		case "sh", "yaml", "go", "json", "text":
+		default:
+			err = errors.New("a block's language must be console, sh or yaml, or else go, json or text, which are not checked")
+		}
+		if err != nil {
+			return p, fmt.Errorf("%w:\n%s", err, match[0])
+		}
+		p.blocks = append(p.blocks, b)
+	}
+	return p, nil
+}
+
+func TestBlocksThatWouldGoUncheckedAreRefused(t *testing.T) {
+	for _, opened := range []string{
+		"\ngarboard aply\n", "bash\ngarboard aply\n",
+		"console\n", "console\ngarboard aply\n", "console\ngarboard aply\n$ true\n",
+		"console\n$ true\n$ echo $?\none\n", "console\n$ true\n$ echo $?\n", "console\n$ true\n$ echo $?\n0\nmore\n",
+		"console\n$ echo $?\n0\n", "console\n$ true\n$ echo $?\n1\n$ echo $?\n0\n",
+	} {
+		if _, err := parsePage("page.md", "```"+opened+"```\n"); err == nil {
+			t.Errorf("%q passed", opened)
+		}
+	}
 }
 
 func allPages(t *testing.T) []page {

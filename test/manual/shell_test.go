@@ -37,6 +37,14 @@ func newShell(t *testing.T, c *sandbox.Cluster) *shell {
 	return sh
 }
 
+// checkOut adds as much of a checkout as a kustomization beside it needs.
+func (sh *shell) checkOut(t *testing.T) {
+	t.Helper()
+	if err := os.CopyFS(filepath.Join(sh.dir, "garboard", "deploy"), os.DirFS(testenv.Root(t, "deploy"))); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func (sh *shell) install(t *testing.T, name, program string) {
 	t.Helper()
 	if err := os.Symlink(program, filepath.Join(sh.bin, name)); err != nil {

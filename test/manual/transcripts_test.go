@@ -2,6 +2,7 @@ package manual_test
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -20,17 +21,25 @@ type step struct {
 	status          int
 }
 
-// steps takes the status from a following `echo $?`, and otherwise expects 0.
-func (b block) steps() (all []step) {
-	for _, part := range strings.Split("\n"+strings.TrimSuffix(b.text, "\n"), "\n$ ")[1:] {
-		command, output, _ := strings.Cut(part+"\n", "\n")
-		if command == "echo $?" && len(all) > 0 {
-			all[len(all)-1].status, _ = strconv.Atoi(strings.TrimSpace(output))
-		} else {
-			all = append(all, step{command: command, output: output})
-		}
+// stepsOf takes the status from a following `echo $?`, and otherwise expects 0.
+func stepsOf(transcript string) (all []step, _ error) {
+	if !strings.HasPrefix(transcript, "$ ") {
+		return nil, errors.New(`a console block must start with "$ " and a command`)
 	}
-	return all
+	var mayAsk bool
+	for _, part := range strings.Split("\n"+strings.TrimSuffix(transcript, "\n"), "\n$ ")[1:] {
+		command, output, _ := strings.Cut(part+"\n", "\n")
+		if command != "echo $?" {
+			all, mayAsk = append(all, step{command: command, output: output}), true
+			continue
+		}
+		status, err := strconv.Atoi(strings.TrimSpace(output))
+		if err != nil || !mayAsk {
+			return nil, errors.New("`echo $?` must follow another command, and print only a number")
+		}
+		all[len(all)-1].status, mayAsk = status, false
+	}
+	return all, nil
 }
 
 var clock = regexp.MustCompile(`(?m)^\d\d:\d\d:\d\d `)
@@ -48,10 +57,7 @@ func (sh *shell) follow(t *testing.T, p page) {
 		if b.file != "" {
 			sh.save(t, b.file, b.text)
 		}
-		if b.language != "console" {
-			continue
-		}
-		for _, s := range b.steps() {
+		for _, s := range b.steps {
 			if line, background := strings.CutSuffix(s.command, " &"); background || strings.Contains(line, " --watch") {
 				// The page shows all that it will print, so the first line is awaited now, and the rest at the end.
 				printed := sh.start(t, line)
@@ -87,6 +93,8 @@ type walk struct {
 	name string
 	// before brings about what the reader starts from.
 	before func(*testing.T, *shell, *sandbox.Cluster)
+	// alone has it end before the others start.
+	alone bool
 }
 
 func having(script string) func(*testing.T, *shell, *sandbox.Cluster) {
@@ -95,6 +103,7 @@ func having(script string) func(*testing.T, *shell, *sandbox.Cluster) {
 
 func walks() []walk {
 	return []walk{
+		{name: "controller", before: withController, alone: true},
 		{name: "clusterresourcesets", before: underClusterAPI},
 		{name: "fleet"},
 		{name: "first-cluster"},
@@ -110,7 +119,14 @@ func walks() []walk {
 	}
 }
 
-// underClusterAPI leaves a set as Cluster API's controller does, on a cluster that manages itself.
+const installController = "garboard install --image registry.example.com/garboard:v1.0.0"
+
+func withController(t *testing.T, sh *shell, _ *sandbox.Cluster) {
+	sh.checkOut(t)
+	sh.must(t, installController)
+}
+
+// underClusterAPI leaves a set as Cluster API's controller does, on a cluster that manages itself and has since had its CNI upgraded.
 // It has a namespace of its own, so that the controller of the page on fleets does not compete.
 func underClusterAPI(t *testing.T, sh *shell, c *sandbox.Cluster) {
 	sh.must(t, "kubectl create -o name -f '"+testenv.ClusterAPI(t)+"' | xargs kubectl wait --for=condition=Established")
@@ -122,9 +138,12 @@ func underClusterAPI(t *testing.T, sh *shell, c *sandbox.Cluster) {
 	}
 	sh.must(t, fmt.Sprintf(`set -e
 kubectl create --field-manager=manager -f cni.yaml
-kubectl create configmap cni --from-file=cni.yaml
+kubectl -n kube-system patch configmap cni-config -p '{"data":{"version":"v3.30"}}'
+kubectl create configmap cni --from-file=cni.yaml --save-config
 kubectl create secret generic west-kubeconfig --from-file=value="$KUBECONFIG"
 sed s/HASH/%x/ management.yaml | kubectl create -f -`, sha256.Sum256([]byte(sh.must(t, "cat cni.yaml")))))
+	// No pod runs here, so a process stands in for the installed one.
+	sh.must(t, installController)
 	sh.start(t, "garboard controller -n prod")
 }
 
@@ -146,7 +165,9 @@ func TestManualOnACluster(t *testing.T) {
 	newShell(t, c).must(t, "garboard install --crds-only")
 	for _, w := range walks() {
 		t.Run(w.name, func(t *testing.T) {
-			t.Parallel()
+			if !w.alone {
+				t.Parallel()
+			}
 			w.run(t, c)
 		})
 	}

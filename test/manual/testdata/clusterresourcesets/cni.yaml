@@ -1,4 +1,4 @@
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: cni-config, namespace: kube-system}
-data: {mtu: "1450"}
+data: {version: v3.20}

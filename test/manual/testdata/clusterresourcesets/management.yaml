@@ -8,7 +8,7 @@ kind: ClusterResourceSet
 metadata: {name: cni}
 spec:
   clusterSelector: {matchLabels: {cni: default}}
-  strategy: Reconcile
+  strategy: ApplyOnce
   resources: [{kind: ConfigMap, name: cni}]
 ---
 apiVersion: addons.cluster.x-k8s.io/v1beta2
