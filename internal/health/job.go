@@ -12,7 +12,7 @@ import (
 // RunsOnce reports whether an object is meant to end: a Job, or a Pod that is a Helm hook.
 func RunsOnce(live *unstructured.Unstructured) bool {
 	kind := kindOf(live)
-	return kind == object.Job || (kind == object.Pod && object.Has(live.Object, "metadata", "annotations", object.AnnotationHelmHook))
+	return kind == object.Job || (kind == object.Pod && len(object.HelmEvents(live.Object)) > 0)
 }
 
 // Finished reports whether such an object has completed or failed for good. A

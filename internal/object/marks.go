@@ -27,6 +27,7 @@ const (
 // Helm's annotations that mean the same here.
 const (
 	AnnotationHelmHook   = "helm.sh/hook"
+	AnnotationHelmWeight = "helm.sh/hook-weight"
 	AnnotationHelmPolicy = "helm.sh/resource-policy"
 )
 

@@ -21,16 +21,16 @@ type Hook struct {
 // Is reports whether the object is a hook.
 func (h Hook) Is() bool { return h.Install || h.Upgrade }
 
-func readHook(annotations map[string]string) Hook {
+func readHook(content map[string]any) Hook {
 	var h Hook
-	for event := range strings.SplitSeq(strings.ToLower(annotations[object.AnnotationHelmHook]), ",") {
-		when, what, _ := strings.Cut(strings.TrimSpace(event), "-")
-		if (when == "pre" || when == "post") && (what == "install" || what == "upgrade") {
-			h.Install, h.Upgrade, h.Pre = h.Install || what == "install", h.Upgrade || what == "upgrade", h.Pre || when == "pre"
+	for _, event := range object.HelmEvents(content) {
+		if install, upgrade := event.Action == object.HelmInstall, event.Action == object.HelmUpgrade; install || upgrade {
+			h.Install, h.Upgrade, h.Pre = h.Install || install, h.Upgrade || upgrade, h.Pre || event.Pre
 		}
 	}
 	if h.Is() {
-		h.Weight, _ = strconv.Atoi(strings.TrimSpace(annotations["helm.sh/hook-weight"])) // Helm reads a bad one as 0 too.
+		weight := object.String(content, "metadata", "annotations", object.AnnotationHelmWeight)
+		h.Weight, _ = strconv.Atoi(strings.TrimSpace(weight)) // Helm reads a bad one as 0 too.
 	}
 	return h
 }

@@ -79,28 +79,3 @@ func (r *renderer) parseOutput(file string, document []byte, linesBefore int) []
 	}
 	return objects
 }
-
-// idleHook returns the reason to skip a hook that no install or upgrade runs, or "".
-func idleHook(o *object.Object) string {
-	var kinds []string
-	runs := false
-	for _, hook := range listIn(object.Map(o.Object, "metadata", "annotations"), object.AnnotationHelmHook, ",") {
-		switch hook = strings.ToLower(hook); hook {
-		case "pre-install", "post-install", "pre-upgrade", "post-upgrade":
-			runs = true
-		case "test", "test-success", "test-failure":
-			kinds = append(kinds, "test")
-		case "pre-delete", "post-delete":
-			kinds = append(kinds, "delete")
-		case "pre-rollback", "post-rollback":
-			kinds = append(kinds, "rollback")
-		default:
-			return "Helm does not know its hook " + hook
-		}
-	}
-	if runs || len(kinds) == 0 {
-		return ""
-	}
-	slices.Sort(kinds)
-	return "it is a Helm " + strings.Join(slices.Compact(kinds), " and ") + " hook"
-}

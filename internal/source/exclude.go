@@ -34,15 +34,38 @@ func (r *renderer) excluded(o *object.Object) string {
 // one of them can change an annotation that decides it.
 func (r *renderer) choose() {
 	r.skip(r.excluded)
-	if r.format == chartFormat {
-		r.skip(idleHook)
-	}
+	r.skip(r.idleHook)
 	r.skip(newOpenShift(r.spec.OpenShift).rejects)
 	for i, e := range r.excludes {
 		if !e.used && !r.failed() {
 			r.Warn(r.at("exclude", strconv.Itoa(i)), "this exclude matches nothing", "Check its spelling, or remove it.")
 		}
 	}
+}
+
+// idleHook returns the reason to skip a hook that no install or upgrade runs, or "".
+// It holds for every format, because a chart may have been rendered beforehand.
+func (r *renderer) idleHook(o *object.Object) string {
+	var idle []string
+	runs := false
+	for _, event := range object.HelmEvents(o.Object) {
+		switch event.Action {
+		case object.HelmInstall, object.HelmUpgrade:
+			runs = true
+		case "":
+			// Helm drops these from its output. Elsewhere it is a leftover, such as Helm 2's crd-install on a CRD.
+			if r.format == chartFormat {
+				return "Helm does not know its hook " + event.Name
+			}
+		default:
+			idle = append(idle, string(event.Action))
+		}
+	}
+	if runs || len(idle) == 0 {
+		return ""
+	}
+	slices.Sort(idle)
+	return "it is a Helm " + strings.Join(slices.Compact(idle), " and ") + " hook"
 }
 
 type exclude struct {

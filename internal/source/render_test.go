@@ -92,6 +92,31 @@ func TestOptions(t *testing.T) {
 	}
 }
 
+func TestIdleHooksAreSkippedInEveryFormat(t *testing.T) {
+	const applied = `"kind":"ConfigMap"`
+	for events, want := range map[string]struct{ inChart, elsewhere string }{
+		"pre-delete":              {"skipped a: it is a Helm delete hook", "skipped a: it is a Helm delete hook"},
+		"Test, post-rollback":     {"skipped a: it is a Helm rollback and test hook", "skipped a: it is a Helm rollback and test hook"},
+		"pre-delete,post-install": {applied, applied},
+		"crd-install":             {"skipped a: Helm does not know its hook crd-install", applied},
+	} {
+		hook := "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {helm.sh/hook: '" + events + "'}}}"
+		for format, c := range map[string]struct {
+			files remote.Tree
+			want  string
+		}{
+			"chart":     {remote.Tree{"app/Chart.yaml": chart, "app/templates/a.yaml": hook}, want.inChart},
+			"plain":     {remote.Tree{"app/a.yaml": hook}, want.elsewhere},
+			"kustomize": {remote.Tree{"app/kustomization.yaml": "resources: [a.yaml]", "app/a.yaml": hook}, want.elsewhere},
+		} {
+			t.Chdir(t.TempDir())
+			if got := render(t, "", c.files); !strings.Contains(got, c.want) || strings.Contains(got, applied) != (c.want == applied) {
+				t.Errorf("%s, %s: got\n%s\nwant %s", events, format, got, c.want)
+			}
+		}
+	}
+}
+
 func TestFetchedSourceReadsNothingThroughALink(t *testing.T) {
 	for link, files := range map[string]remote.Tree{
 		"app/b.yaml":   {"app/a.yaml": configMap},
