@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/plan"
@@ -32,11 +31,29 @@ func (a *attempt) mask(rendered source.Rendered, findings *object.Findings) *pla
 		mask = &plan.Mask{Public: wordsOf(rendered.Objects)}
 	}
 	mask.Key += cmp.Or(a.memory[saltKey], a.lookedUp)
-	for id, decoy := range decoys {
-		words := object.WordsOf(decoy.Object)
-		maps.DeleteFunc(mask.Public[id], func(word string, _ bool) bool { return !words[word] })
+	// A word stays public only if a decoy shows it, so a rendering that fails masks all but the names.
+	renamed := strayWords(rendered.Objects, decoys)
+	for id, public := range mask.Public {
+		words := renamed
+		if decoy := decoys[id]; decoy != nil {
+			words = object.WordsOf(decoy.Object)
+		}
+		maps.DeleteFunc(public, func(word string, _ bool) bool { return !words[word] && word != id.Name })
 	}
 	return mask
+}
+
+// strayWords collects the words of the decoys that match no object. An object
+// with a random name, as hook Jobs often have, has its decoy among them.
+func strayWords(objects []*object.Object, decoys map[object.ID]*object.Object) object.Words {
+	strays, words := maps.Clone(decoys), object.Words{}
+	for _, o := range objects {
+		delete(strays, o.ID())
+	}
+	for _, stray := range strays {
+		maps.Copy(words, object.WordsOf(stray.Object))
+	}
+	return words
 }
 
 func (a *attempt) maskVariables(rendered source.Rendered, findings *object.Findings) *plan.Mask {
@@ -109,30 +126,6 @@ func (a *attempt) lookUpStandIns(apiVersion, kind, namespace, name string) (map[
 		}
 	}
 	return found, err
-}
-
-// standIn differs from text, and has its type, length and form, which a template may check.
-func standIn(text string) string {
-	if text == "true" || text == "false" {
-		return strconv.FormatBool(text == "false")
-	}
-	other := strings.Map(func(r rune) rune {
-		for _, pair := range []struct {
-			is          func(rune) bool
-			first, next rune
-		}{{unicode.IsDigit, '1', '2'}, {unicode.IsUpper, 'A', 'B'}, {unicode.IsLetter, 'a', 'b'}} {
-			if r == pair.first {
-				return pair.next
-			} else if pair.is(r) {
-				return pair.first
-			}
-		}
-		return r
-	}, text)
-	if other == text {
-		return text + "a"
-	}
-	return other
 }
 
 func (a *attempt) secrets() []string {

@@ -64,7 +64,7 @@ func (a *attempt) remember(rendered source.Rendered) (fresh []string) {
 	return fresh
 }
 
-// renderDecoys renders with other results for the calls that swap picks.
+// renderDecoys renders with other results for the calls that swap picks. It returns nil if that fails.
 func (a *attempt) renderDecoys(env source.Env, swap func(key string) bool) map[object.ID]*object.Object {
 	values := map[string]string{}
 	for key, value := range a.memory {
@@ -78,7 +78,7 @@ func (a *attempt) renderDecoys(env source.Env, swap func(key string) bool) map[o
 		return nil
 	}
 	for key, value := range rendered.Generated {
-		if swap(key) {
+		if swap(key) && a.memory != nil { // It is nil if it may not be read, and then must not be written.
 			a.memory[decoyPrefix+key] = value
 		}
 	}
@@ -89,17 +89,17 @@ func (a *attempt) renderDecoys(env source.Env, swap func(key string) bool) map[o
 	return objects
 }
 
-// differingKeys lists, for each Secret, the keys that have other values among decoys.
+// differingKeys lists, for each Secret, the keys that have other values among decoys. Without a decoy, any may.
 func differingKeys(objects []*object.Object, decoys map[object.ID]*object.Object) map[object.ID][]string {
 	differing := map[object.ID][]string{}
 	for _, o := range objects {
 		id := o.ID()
-		if !id.Is(object.Secret) || decoys[id] == nil {
+		if !id.Is(object.Secret) {
 			continue
 		}
 		for _, field := range []string{"data", "stringData"} {
 			for _, key := range slices.Sorted(maps.Keys(object.Map(o.Object, field))) {
-				if object.String(o.Object, field, key) != object.String(decoys[id].Object, field, key) {
+				if decoys[id] == nil || object.String(o.Object, field, key) != object.String(decoys[id].Object, field, key) {
 					differing[id] = append(differing[id], key)
 				}
 			}

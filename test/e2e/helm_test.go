@@ -247,6 +247,34 @@ func TestChartThatLooksUpItsOwnSecretConverges(t *testing.T) {
 	want(t, "the UID", s.uid("secrets/once"), once)
 }
 
+func TestLookedUpSecretIsMaskedWhereStandInsFail(t *testing.T) {
+	s := shared(t)
+	s.as("admin", docs(namespace, manifest("v1", "Secret", "given", "stringData: {p: hunter22}")))
+	const password = `{{ $p := (lookup "v1" "Secret" "NS" "given").data.p | b64dec }}`
+	uses := configMap("a", `url: "db://u:{{ $p }}@db"`)
+	for _, template := range []string{
+		`{{ if not (hasPrefix "hunt" $p) }}{{ fail "not a password of ours" }}{{ end }}` + uses,
+		`{{ if hasPrefix "hunt" $p }}` + uses + "{{ end }}\n",
+	} {
+		list := s.chart(password + template)
+		s.garboard("render", list).exits(0).says("url: (hidden)").neverSays("hunter22")
+		s.garboard("diff", list).exits(1).says("url: (hidden").neverSays("hunter22")
+	}
+}
+
+func TestChartThatSignsWithItsLookedUpCAMasksOnlyThat(t *testing.T) {
+	s := shared(t)
+	list := s.chart(`{{ $ca := "" }}{{ with (lookup "v1" "Secret" "NS" "ca").data }}{{ $ca = buildCustomCert .crt .key }}{{ else }}{{ $ca = genCA "ca" 365 }}{{ end }}`+
+		manifest("v1", "Secret", "ca", "data: {crt: {{ b64enc $ca.Cert }}, key: {{ b64enc $ca.Key }} }"),
+		manifest("v1", "Secret", "leaf", `data: {crt: {{ (genSignedCert "leaf" nil nil 365 $ca).Cert | b64enc }} }`),
+		configMap("a", "signer: {{ b64enc $ca.Key }}, plain: text"))
+	s.garboard("apply", list).exits(0)
+	s.garboard("render", list).exits(0).says("signer: (hidden)", "plain: text")
+	// The first run that finds the CA stores a decoy of what it signs, and changes nothing else.
+	s.garboard("apply", list).exits(0).says("1 updated, 4 unchanged", ".generated")
+	s.writesNothing(s.garboard("apply", list), 0)
+}
+
 func TestNewSecretValueRunsUpgradeHooksButNotOverARunningOne(t *testing.T) {
 	s := shared(t)
 	release := func(value string) *run {

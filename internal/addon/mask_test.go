@@ -1,0 +1,57 @@
+package addon
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"garboard.dev/garboard/internal/discover"
+	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/plan"
+	"garboard.dev/garboard/internal/source"
+	"garboard.dev/garboard/test/remote"
+)
+
+// offlineChart is an attempt at a chart with one template.
+func offlineChart(t *testing.T, template string) *attempt {
+	t.Helper()
+	var s Source
+	s.Name, s.Path = "app", t.TempDir()
+	remote.Tree{"Chart.yaml": "apiVersion: v2\nname: app\nversion: 1.0.0\n", "templates/a.yaml": template}.Write(t, s.Path)
+	return newAttempt(t.Context(), s, Settings{Namespace: "default", InventoryNamespace: "kube-system"}, target{reader: discover.New(nil, nil, discover.Overrides{})})
+}
+
+func TestPasswordIsMaskedAndGuardedUnderARandomName(t *testing.T) {
+	l := offlineChart(t, `{{ $p := randAlpha 20 }}{{ $n := randAlpha 9 | lower }}
+{apiVersion: v1, kind: Secret, metadata: {name: {{ $n }} }, stringData: {password: {{ $p }} }}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ $n }} }, data: {password: {{ $p }}, plain: text}}
+---
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: {{ $n }} }}`).load()
+	if !l.input.Loaded("app") {
+		t.Fatal(l.input.Unloaded)
+	}
+	p, _ := l.input.Order(plan.Offline)
+	var got []string
+	for _, s := range p.Steps {
+		if s.Barrier == "" && s.Role == plan.Stated {
+			got = append(got, fmt.Sprint(s.ID.Kind, " ", object.Map(s.Shown(), "data"), " masked:", s.Public != nil, " fresh:", s.Fresh))
+		}
+	}
+	for _, want := range []string{
+		"Secret map[password:(hidden)] masked:false fresh:[password]",
+		"ConfigMap map[password:(hidden) plain:text] masked:true fresh:[]",
+		"ServiceAccount map[] masked:false fresh:[]",
+	} {
+		if !strings.Contains(strings.Join(got, "\n"), want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestDecoysLeaveAnUnreadMemoryAlone(t *testing.T) {
+	a := offlineChart(t, "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {p: {{ randAlpha 9 }} }}")
+	if decoys := a.renderDecoys(a.env(false), source.IsRandom); len(decoys) != 1 || a.memorySecret() != nil {
+		t.Errorf("got the decoys %v and the memory %v", decoys, a.memory)
+	}
+}
