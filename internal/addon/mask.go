@@ -145,13 +145,30 @@ func scrub(problems object.Problems, secrets []string) {
 	}
 }
 
+// strike finds every secret before it replaces any: one may hold or overlap another, whose rest would then show.
 func strike(text string, secrets []string) string {
+	struck := make([]bool, len(text))
 	for _, secret := range secrets {
-		pattern := "(?i)" + regexp.QuoteMeta(strconv.Quote(secret))
+		quoted := strconv.Quote(secret)
+		forms := []string{quoted}
 		if len(secret) >= object.ShortestHidden {
-			pattern += "|" + regexp.QuoteMeta(secret)
+			forms = append(forms, secret, quoted[1:len(quoted)-1])
 		}
-		text = regexp.MustCompile(pattern).ReplaceAllLiteralString(text, object.Hidden)
+		for _, form := range forms {
+			for _, span := range regexp.MustCompile("(?i)"+regexp.QuoteMeta(form)).FindAllStringIndex(text, -1) {
+				for i := span[0]; i < span[1]; i++ {
+					struck[i] = true
+				}
+			}
+		}
 	}
-	return text
+	var out strings.Builder
+	for i := range len(text) {
+		if !struck[i] {
+			out.WriteByte(text[i])
+		} else if i == 0 || !struck[i-1] {
+			out.WriteString(object.Hidden)
+		}
+	}
+	return out.String()
 }
