@@ -20,7 +20,7 @@ func blocker(live *unstructured.Unstructured, s Surroundings) string {
 
 func rootCause(live *unstructured.Unstructured, pods []*corev1.Pod, s Surroundings) string {
 	if s.NodesKnown && len(s.Nodes) == 0 {
-		return noNodes
+		return NoNodes
 	}
 	// A broken container comes before the state of the nodes: if it is the
 	// CNI's, it is why they are not ready.
@@ -53,7 +53,10 @@ func refusal(live *unstructured.Unstructured) string {
 // podsOf picks a workload's pods. It leaves out those that have ended or are
 // about to, since an evicted pod stays listed long after it was replaced.
 func podsOf(live *unstructured.Unstructured, all []corev1.Pod) []*corev1.Pod {
-	selector := selectorOf(live)
+	selector, ok := Selector(live)
+	if !ok {
+		return nil
+	}
 	var pods []*corev1.Pod
 	for i := range all {
 		p := &all[i]
@@ -79,16 +82,14 @@ func mayOwn(live *unstructured.Unstructured, p *corev1.Pod) bool {
 	}
 }
 
-func selectorOf(live *unstructured.Unstructured) labels.Selector {
+// Selector returns what selects a workload's pods, and whether it has one.
+func Selector(live *unstructured.Unstructured) (labels.Selector, bool) {
 	content := object.Map(live.Object, "spec", "selector")
 	if kindOf(live) == object.Controller {
 		content = map[string]any{"matchLabels": content}
 	}
-	selector, err := metav1.LabelSelectorAsSelector(decode[metav1.LabelSelector](content))
-	if err != nil || selector.Empty() {
-		return labels.Nothing()
-	}
-	return selector
+	selector, valid := object.LabelSelector(content)
+	return selector, valid && !selector.Empty()
 }
 
 // decode reads content that the server has validated as a T. Were it not one,

@@ -3,6 +3,8 @@ package health_test
 import (
 	"strings"
 	"testing"
+
+	"garboard.dev/garboard/internal/health"
 )
 
 const (
@@ -79,4 +81,22 @@ func TestPod(t *testing.T) {
 		{name: "crash loop", live: pod("phase: Running, containerStatuses: [" + crashing + "]"), want: waits("container c keeps crashing (CrashLoopBackOff, exit code 2)")},
 		{name: "gate", live: live("v1", "Pod", "readinessGates: [{conditionType: lb}]", "phase: Running"), want: waits("readiness gate lb is not met")},
 	})
+}
+
+func TestSelector(t *testing.T) {
+	for doc, want := range map[string]string{
+		live("v1", "ReplicationController", "selector: {app: a}", ""):                                                          "app=a",
+		live("apps/v1", "Deployment", "selector: {matchLabels: {app: a}, matchExpressions: [{key: b, operator: Exists}]}", ""): "app=a,b",
+		live("apps/v1", "Deployment", "selector: {matchExpressions: [{key: b, operator: Odd}]}", ""):                           "none",
+		live("v1", "ReplicationController", "", ""):                                                                            "none",
+		live("v1", "Pod", "", ""): "none",
+	} {
+		got := "none"
+		if selector, ok := health.Selector(parse(t, doc)); ok {
+			got = selector.String()
+		}
+		if got != want {
+			t.Errorf("%s: got %q, want %q", doc, got, want)
+		}
+	}
 }

@@ -13,10 +13,10 @@ import (
 	"garboard.dev/garboard/internal/object"
 )
 
-const (
-	noNodes = "the cluster has no nodes"
-	noMatch = "no node matches its node selector or affinity"
-)
+// NoNodes ends the Reason of a workload that waits for the cluster's first node.
+const NoNodes = "the cluster has no nodes"
+
+const noMatch = "no node matches its node selector or affinity"
 
 // placement is where a workload's pods could run. Its methods each name one
 // obstacle, or return "".

@@ -67,7 +67,7 @@ func idleDaemonSet(live *unstructured.Unstructured, s Surroundings) Verdict {
 		return say(Progressing, cmp.Or(unseen(live), "the cluster's nodes could not be read"))
 	}
 	if len(s.Nodes) == 0 {
-		return say(Progressing, noNodes)
+		return say(Progressing, NoNodes)
 	}
 	p := place(live, s.Nodes)
 	if len(p.selected) == 0 && unseen(live) == "" {
@@ -107,7 +107,7 @@ func (r rollout) causeWhileUnseen(s Surroundings) string {
 	case count(r.live, "observedGeneration") == 0:
 		return blocker(r.live, s)
 	case s.NodesKnown && len(s.Nodes) == 0:
-		return noNodes
+		return NoNodes
 	default:
 		return ""
 	}

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/plan"
@@ -88,12 +87,8 @@ func (l *linter) selectsNamespace(entry map[string]any, name string) bool {
 	if l.plan.Find(object.Namespace.ID("", name)) != nil {
 		return true // The plan has judged it by its labels.
 	}
-	var stated metav1.LabelSelector
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(object.Map(entry, "namespaceSelector"), &stated) != nil {
-		return false
-	}
-	selector, err := metav1.LabelSelectorAsSelector(&stated)
-	return err == nil && selector.Matches(labels.Set{corev1.LabelMetadataName: name})
+	selector, valid := object.LabelSelector(object.Map(entry, "namespaceSelector"))
+	return valid && selector.Matches(labels.Set{corev1.LabelMetadataName: name})
 }
 
 func (l *linter) serves(w workload, hook plan.Interceptor) bool {

@@ -5,9 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"garboard.dev/garboard/internal/object"
 )
@@ -43,11 +41,8 @@ func newMatch(from map[string]any, rulesField string) match {
 }
 
 func selector(content map[string]any) labels.Selector {
-	var stated metav1.LabelSelector
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(content, &stated) == nil {
-		if parsed, err := metav1.LabelSelectorAsSelector(&stated); err == nil {
-			return parsed
-		}
+	if parsed, valid := object.LabelSelector(content); valid {
+		return parsed
 	}
 	return labels.Everything() // The server will refuse it.
 }
