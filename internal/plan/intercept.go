@@ -79,29 +79,53 @@ func (h hook) intercepts(s request, p *Plan) bool {
 	if s.ID.Group == object.ValidatingWebhooks.GroupKind().Group {
 		return false
 	}
-	for _, m := range h.matches {
-		covers := func(rule map[string]any) bool { return m.covers(rule, s) }
-		if (!m.everyResource && !slices.ContainsFunc(m.rules, covers)) || slices.ContainsFunc(m.excluded, covers) ||
-			!m.objects.Matches(labels.Set(s.labels)) || !m.selectsNamespace(s, p) {
-			return false
-		}
-	}
-	return true
+	// An apply is either, depending on whether the object exists.
+	return slices.ContainsFunc([]string{"CREATE", "UPDATE"}, func(operation string) bool {
+		return !slices.ContainsFunc(h.matches, func(m match) bool { return !m.holds(operation, s, p) })
+	})
 }
 
-func (m match) covers(rule map[string]any, s request) bool {
-	lists := func(field string, values ...string) bool {
-		return slices.ContainsFunc(object.Strings(rule, field), func(v string) bool { return v == "*" || slices.Contains(values, v) })
-	}
-	scope := object.String(rule, "scope")
-	names := object.Strings(rule, "resourceNames")
+func (m match) holds(operation string, s request, p *Plan) bool {
+	included := func(rule map[string]any) bool { return m.mayCover(rule, operation, s) }
+	excluded := func(rule map[string]any) bool { return surelyCovers(rule, operation, s) }
+	return (m.everyResource || slices.ContainsFunc(m.rules, included)) && !slices.ContainsFunc(m.excluded, excluded) &&
+		m.objects.Matches(labels.Set(s.labels)) && m.selectsNamespace(s, p)
+}
+
+func (m match) mayCover(rule map[string]any, operation string, s request) bool {
 	// The plural of a kind that is not known yet is a guess, so any main resource may be it.
 	unknown := !s.Known && slices.ContainsFunc(object.Strings(rule, "resources"), func(r string) bool { return !strings.Contains(r, "/") })
-	return lists("operations", "CREATE", "UPDATE") && lists("apiGroups", s.ID.Group) &&
-		(!m.exact || lists("apiVersions", s.Resource.Version)) &&
-		(unknown || lists("resources", s.Resource.Plural, s.Resource.Plural+"/*", "*/*")) &&
-		(len(names) == 0 || slices.Contains(names, s.ID.Name)) &&
-		(scope == "" || scope == "*" || (scope == "Namespaced") == (s.ID.Namespace != ""))
+	return aimsAt(rule, operation, s.ID) && (!m.exact || lists(rule, "apiVersions", s.Resource.Version)) && (unknown || listsResource(rule, s))
+}
+
+// surelyCovers is for exclusions, where a doubt must count the other way.
+// A rule for another version holds only if the cluster serves that one.
+func surelyCovers(rule map[string]any, operation string, s request) bool {
+	if !s.Known && (!lists(rule, "resources", "*/*") || !anyScope(rule)) {
+		return false
+	}
+	return aimsAt(rule, operation, s.ID) && lists(rule, "apiVersions", s.Resource.Version) && listsResource(rule, s)
+}
+
+// aimsAt judges all of a rule but its versions and resources.
+func aimsAt(rule map[string]any, operation string, id object.ID) bool {
+	names := object.Strings(rule, "resourceNames")
+	return lists(rule, "operations", operation) && lists(rule, "apiGroups", id.Group) && (len(names) == 0 || slices.Contains(names, id.Name)) &&
+		(anyScope(rule) || (object.String(rule, "scope") == "Namespaced") == (id.Namespace != ""))
+}
+
+func anyScope(rule map[string]any) bool {
+	scope := object.String(rule, "scope")
+	return scope == "" || scope == "*"
+}
+
+func listsResource(rule map[string]any, s request) bool {
+	return lists(rule, "resources", s.Resource.Plural, s.Resource.Plural+"/*", "*/*")
+}
+
+// lists reports whether a rule's field holds * or one of values.
+func lists(rule map[string]any, field string, values ...string) bool {
+	return slices.ContainsFunc(object.Strings(rule, field), func(v string) bool { return v == "*" || slices.Contains(values, v) })
 }
 
 func (m match) selectsNamespace(s request, p *Plan) bool {
