@@ -120,7 +120,7 @@ func deleting(live *unstructured.Unstructured) Verdict {
 	if kindOf(live) == object.Namespace {
 		finalizers = append(finalizers, object.Strings(live.Object, "spec", "finalizers")...)
 	}
-	if len(finalizers) == 0 {
+	if len(finalizers) == 0 || object.Has(live.Object, "metadata", "annotations", object.AnnotationMasked) {
 		return Verdict{Progressing, "being deleted"}
 	}
 	return Verdict{Progressing, "being deleted: waiting for " +

@@ -99,14 +99,14 @@ func (r *Rule) Expressions() (ready, failed string) {
 	return r.ready.text, failed
 }
 
-// Of judges a whole object. A reason may quote the rule, but never the object,
-// which could be a Secret.
+// Of judges a whole object. A reason may quote the rule and name finalizers, but
+// nothing else of the object, which could be a Secret.
 func (r *Rule) Of(live *unstructured.Unstructured) Verdict {
 	if live.GetDeletionTimestamp() != nil {
-		return Verdict{Progressing, "being deleted"}
+		return deleting(live)
 	}
-	if seen, ok := object.Map(live.Object, "status")["observedGeneration"].(int64); ok && seen < live.GetGeneration() {
-		return Verdict{Progressing, "its controller has not seen the latest change"}
+	if outdated(object.Map(live.Object, "status"), live.GetGeneration()) {
+		return Verdict{Progressing, changeUnseen}
 	}
 	vars := variables(live.Object)
 	if r.failed != nil {

@@ -33,3 +33,24 @@ func TestRule(t *testing.T) {
 		t.Error("a rule that gives a number compiled")
 	}
 }
+
+func TestRuleWaitsWhereTheBuiltInOneDoes(t *testing.T) {
+	rule, err := health.Compile(v1alpha1.HealthCheck{Kind: "Widget", Ready: "true"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	widget := func(status string) string { return live("example.com/v1", "Widget", "", status) }
+	const deleted = `deletionTimestamp: "2026-01-01T00:00:00Z", finalizers: [a.io/x]`
+	unseen := waits("its controller has not seen the latest change")
+	for doc, want := range map[string]health.Verdict{
+		widget("observedGeneration: 2"):   ready(""),
+		widget(`observedGeneration: "1"`): unseen,
+		widget("observedGeneration: 3"):   unseen,
+		withMetadata(widget(""), deleted): waits("being deleted: waiting for finalizer a.io/x"),
+		withMetadata(widget(""), deleted+`, annotations: {garboard.dev/masked: "true"}`): waits("being deleted"),
+	} {
+		if got := rule.Of(parse(t, doc)); got != want {
+			t.Errorf("%s: got %v, want %v", doc, got, want)
+		}
+	}
+}
