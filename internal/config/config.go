@@ -17,7 +17,7 @@ import (
 )
 
 // FileName is the name of a file that lists add-ons.
-const FileName = "garboard.yaml"
+const FileName = manifest.ListFile
 
 // File is a valid garboard.yaml.
 type File struct {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"garboard.dev/garboard/internal/manifest"
 )
 
 func TestErrorsNameTheCauseAndItsLine(t *testing.T) {
@@ -72,6 +74,23 @@ func TestErrorsNameTheCauseAndItsLine(t *testing.T) {
 			_, findings := parse(t, c.text)
 			wantProblems(t, findings.Errors, c.want)
 		})
+	}
+}
+
+func TestOtherKindsOfFileGetTheirOwnNextStep(t *testing.T) {
+	const list = "only a file named garboard.yaml is read as one"
+	for _, c := range []struct{ file, text, want string }{
+		{"garboard.yml", "apiVersion: garboard.dev/v1alpha1\nkind: Addons\naddons: []\n", list},
+		{"prod.yaml", "apiVersion: garboard.dev/v2\nkind: Addons\nmetadata: {name: a}\n", list},
+		{"garboard.yml", "addons: []\n", list},
+		{"a.yaml", "apiVersion: example.com/v1\nkind: Addons\n", "metadata.name is missing"},
+		{"a.yaml", header + "a: {{ .a }}\n", "set `template: true`"},
+		{"a.yaml", "kind: Kustomization\n", "Name its folder as the source"},
+		{"Chart.yaml", "apiVersion: v2\nname: a\n", "Name the chart's folder as the source"},
+	} {
+		if _, findings := manifest.Parse(c.file, []byte(c.text)); len(findings.Errors) != 1 || !strings.Contains(findings.Errors.Error(), c.want) {
+			t.Errorf("%s, %q: got %v, want %q", c.file, c.text, findings.Errors, c.want)
+		}
 	}
 }
 

@@ -5,11 +5,15 @@ import (
 	"slices"
 	"strings"
 
+	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/object"
 )
 
 // This file names the inputs that are not manifests at all, for which a
 // syntax error or a missing field would only be a symptom.
+
+// ListFile is the name of a file that lists add-ons, and so is no manifest.
+const ListFile = "garboard.yaml"
 
 const downloadHint = "Check the address that it came from, and download the raw file again."
 
@@ -55,7 +59,8 @@ func conflicts(file, text string) object.Problems {
 
 func unrendered(line int) *flaw {
 	return &flaw{line, "this is a Helm or Go template that has not been rendered",
-		"Render it first, as in `helm template NAME CHART | garboard apply --name NAME -`, or quote a value that really starts with {{."}
+		"For a chart, name the folder that holds Chart.yaml as the source. For loose templates, set `template: true` in " + ListFile +
+			". Quote a value that really starts with {{."}
 }
 
 // lineMistake explains a syntax error by what stands on its line.
@@ -120,13 +125,17 @@ func contentMistake(file string, content map[string]any, line int) *flaw {
 		kind == "Kustomization" && apiVersion == "",
 		kind == "" && strings.HasPrefix(strings.ToLower(base), "kustomization"):
 		return &flaw{line, "this is a kustomization, not an object for a cluster",
-			"Build it first: `kustomize build DIR | garboard apply --name NAME -`."}
+			"Name its folder as the source, with this file in it as kustomization.yaml."}
 	case object.Has(content, "items") && !strings.HasSuffix(kind, "List") && !object.Has(content, "metadata", "name"):
 		return &flaw{line, "this has items and no name, but its kind does not end in List",
 			"Write `kind: List`, or give the object a name under metadata."}
 	case kind == "" && base == "Chart.yaml":
 		return &flaw{line, "this describes a Helm chart, not an object for a cluster",
-			"Render the chart first: `helm template NAME DIR | garboard apply --name NAME -`."}
+			"Name the chart's folder as the source."}
+	case kind == v1alpha1.KindAddons && strings.HasPrefix(apiVersion, "garboard.dev/"),
+		kind == "" && strings.HasPrefix(strings.ToLower(base), "garboard.") && object.Has(content, "addons"):
+		return &flaw{line, "this is a list of add-ons, but only a file named " + ListFile + " is read as one",
+			"Save it under that name, and give it or its folder as the PATH. A list cannot be an add-on's source."}
 	}
 	return nil
 }

@@ -13,10 +13,7 @@ import (
 // sniffSize is how much of a skipped file is searched for signs of a manifest.
 const sniffSize = 4096
 
-const (
-	addonsFile = "garboard.yaml"
-	chartFile  = "Chart.yaml"
-)
+const chartFile = "Chart.yaml"
 
 func isKustomization(name string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), name)

@@ -21,7 +21,7 @@ func readFiles(ctx context.Context, path string, w *walker) ([]manifest.File, ob
 		w.fail(path, err)
 	case info.IsDir():
 		w.root(ctx, path)
-	case info.Name() == addonsFile:
+	case info.Name() == manifest.ListFile:
 		w.findings.Fail(object.Position{File: path}, "this file lists add-ons, and is not a manifest", "Name a manifest or a folder as the source.")
 	case !w.excludes.dropsFile(info.Name()):
 		w.add(path, info)

@@ -61,7 +61,7 @@ func (w *walker) folder(ctx context.Context, path, resolved string) {
 
 func (w *walker) skips(folder, name string) bool {
 	// This also skips the ..data folders of a mounted ConfigMap.
-	if !w.anyName && (strings.HasPrefix(name, ".") || name == addonsFile) {
+	if !w.anyName && (strings.HasPrefix(name, ".") || name == manifest.ListFile) {
 		return true
 	}
 	return len(w.excludes) > 0 && w.excludes.dropsFile(relative(w.named, join(folder, name)))
