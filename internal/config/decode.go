@@ -12,8 +12,8 @@ import (
 	"garboard.dev/garboard/internal/manifest"
 )
 
-// plainName is what ${vars.NAME} takes. Any other key is not shown, because a
-// slip such as {password:hunter2} turns a value into a key.
+// plainName is what a variable may be called. Any other key is not shown, because
+// a slip such as {password:hunter2} turns a value into a key.
 var plainName = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
 
 // decode fills out from n. It walks the Go types itself, because a trip

@@ -1,12 +1,15 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"garboard.dev/garboard/api/v1alpha1"
@@ -74,7 +77,7 @@ func (r *reader) addon(at path, addon v1alpha1.Addon) {
 func (r *reader) variables(level path, vars map[string]string, from []v1alpha1.VarFrom) {
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		if at := level.key("vars"); !plainName.MatchString(name) {
-			r.fail(at.key(name), "a name in "+at.String()+" cannot be written as ${vars.NAME}", varNameHint)
+			r.fail(at.key(name), "a key of "+at.String()+" is not a valid name for a variable", varNameHint)
 		}
 	}
 	seen := map[string]bool{}
@@ -85,7 +88,7 @@ func (r *reader) variables(level path, vars map[string]string, from []v1alpha1.V
 		switch name := at.key("name"); {
 		case !r.require(name, v.Name, "Name the variable."):
 		case !plainName.MatchString(v.Name):
-			r.fail(name, name.String()+" cannot be written as ${vars.NAME}", varNameHint)
+			r.fail(name, name.String()+" is not a valid name for a variable", varNameHint)
 		case inVars:
 			r.fail(name, fmt.Sprintf("the variable %q is in both vars and varsFrom", v.Name), "Remove one of them.")
 		case seen[v.Name]:
@@ -98,11 +101,15 @@ func (r *reader) variables(level path, vars map[string]string, from []v1alpha1.V
 func (r *reader) varFrom(at path, v v1alpha1.VarFrom) {
 	const (
 		objectHint = "Write NAMESPACE/NAME, or NAME for an object at cluster scope."
-		fieldHint  = `Write one path, such as status.apiServerURL or data["ca.crt"].`
+		fieldHint  = `Write one path, such as status.url, data["ca.crt"] or spec.ports[name=https].port.`
 	)
 	r.require(at.key("kind"), v.Kind, "Name the kind of the object to read, such as ConfigMap.")
+	gv, err := schema.ParseGroupVersion(cmp.Or(v.APIVersion, "v1"))
+	if at := at.key("apiVersion"); err != nil || gv.Version == "" {
+		r.fail(at, at.String()+" is malformed", "Write a version, or a group and a version, such as v1 or apps/v1.")
+	}
 	if at := at.key("object"); r.require(at, v.Object, objectHint) {
-		if parts := strings.Split(v.Object, "/"); len(parts) > 2 || slices.Contains(parts, "") {
+		if parts := strings.Split(v.Object, "/"); len(parts) > 2 || slices.ContainsFunc(parts, notAName) {
 			r.fail(at, at.String()+" does not name an object", objectHint)
 		}
 	}
@@ -111,6 +118,11 @@ func (r *reader) varFrom(at path, v v1alpha1.VarFrom) {
 			r.fail(at, at.String()+": "+err.Error(), fieldHint)
 		} else if len(paths) != 1 {
 			r.fail(at, at.String()+" is not one path", fieldHint)
+		} else if gv.WithKind(v.Kind).GroupKind() == object.Secret.GroupKind() && paths[0][0].Field == "stringData" {
+			r.fail(at, at.String()+" names stringData, which a live Secret never has", "Write data; it is decoded.")
 		}
 	}
 }
+
+// notAName reports whether text would lead to another path on the server.
+func notAName(text string) bool { return text == "" || len(content.IsPathSegmentName(text)) > 0 }

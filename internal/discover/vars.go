@@ -28,12 +28,9 @@ type Value struct {
 
 // Var reads a scalar field of a live object. Each call asks the server. An
 // absent kind, object or field is Pending, and so is an empty field. No error
-// quotes a value.
+// quotes a value. Package config must have accepted v.
 func (r *Reader) Var(ctx context.Context, v v1alpha1.VarFrom) (Value, error) {
-	q, err := parseVar(v)
-	if err != nil {
-		return Value{}, err
-	}
+	q := parseVar(v)
 	if r.client == nil {
 		return Value{}, &facts.Error{Message: fmt.Sprintf("cannot read ${vars.%s} from %s", q.name, q.id),
 			Hint: "No cluster is asked here. Pass `--var " + q.name + "=VALUE`.", Absent: true}
@@ -71,30 +68,14 @@ type varQuery struct {
 	path object.Path
 }
 
-func parseVar(v v1alpha1.VarFrom) (varQuery, error) {
-	q := varQuery{name: v.Name}
-	gv, err := schema.ParseGroupVersion(cmp.Or(v.APIVersion, "v1"))
-	if err != nil || gv.Version == "" || v.Kind == "" {
-		return q, q.fault("names no kind", "Give it a kind, and an apiVersion such as v1 or apps/v1.")
-	}
-	q.gvk, q.id = gv.WithKind(v.Kind), object.ID{Group: gv.Group, Kind: v.Kind, Name: v.Object}
+func parseVar(v v1alpha1.VarFrom) varQuery {
+	gvk := schema.FromAPIVersionAndKind(cmp.Or(v.APIVersion, "v1"), v.Kind)
+	id := object.ID{Group: gvk.Group, Kind: v.Kind, Name: v.Object}
 	if namespace, name, ok := strings.Cut(v.Object, "/"); ok {
-		q.id.Namespace, q.id.Name = namespace, name
+		id.Namespace, id.Name = namespace, name
 	}
-	if q.id.Name == "" || !isSegment(q.id.Name) || !isSegment(q.id.Namespace) {
-		return q, q.fault("names no object", `Write its object as "namespace/name", or as "name" at cluster scope.`)
-	}
-	const hint = `Write one path, such as status.url, data["ca.crt"] or spec.ports[name=https].port.`
-	paths, err := object.ParsePaths(v.Field)
-	if err != nil {
-		return q, q.fault("has a bad field: "+err.Error(), hint)
-	} else if len(paths) != 1 {
-		return q, q.fault("does not name one field", hint)
-	}
-	if q.path = paths[0]; q.id.Is(object.Secret) && q.path[0].Field == "stringData" {
-		return q, q.fault("names stringData, which a live Secret never has", "Write data; it is decoded.")
-	}
-	return q, nil
+	paths, _ := object.ParsePaths(v.Field)
+	return varQuery{name: v.Name, gvk: gvk, id: id, path: paths[0]}
 }
 
 func (q varQuery) fault(what, hint string) error {
@@ -107,7 +88,7 @@ func (q varQuery) pending(what string) error {
 }
 
 func (q varQuery) read(content map[string]any) (string, error) {
-	found := selected(content, q.path)
+	found := q.path.Values(content)
 	if len(found) > 1 {
 		return "", q.fault(fmt.Sprintf("selects %d values of %s", len(found), q.id), "Select one list item, as in [name=https].")
 	}
@@ -129,25 +110,4 @@ func (q varQuery) read(content map[string]any) (string, error) {
 		return "", q.fault("selects binary data in "+q.id.String(), "A variable holds text. Have the pod mount the Secret instead.")
 	}
 	return string(decoded), nil
-}
-
-// selected returns every value at path, nulls aside.
-func selected(value any, path object.Path) []any {
-	if value == nil {
-		return nil
-	} else if len(path) == 0 {
-		return []any{value}
-	}
-	if mapping, ok := value.(map[string]any); ok {
-		return selected(mapping[path[0].Field], path[1:])
-	}
-	var found []any
-	list, _ := value.([]any)
-	for _, item := range list {
-		// In judges an item as ignore-fields does.
-		if (object.Path{{Field: "list"}, path[0]}).In(map[string]any{"list": []any{item}}) {
-			found = append(found, selected(item, path[1:])...)
-		}
-	}
-	return found
 }

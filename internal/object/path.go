@@ -152,6 +152,28 @@ func (p Path) In(content map[string]any) bool {
 	return found
 }
 
+// Values returns every value that p selects in content, nulls aside.
+func (p Path) Values(content map[string]any) []any { return p.values(content) }
+
+func (p Path) values(value any) (found []any) {
+	if value == nil {
+		return nil
+	} else if len(p) == 0 {
+		return []any{value}
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		return p[1:].values(value[p[0].Field])
+	case []any:
+		for _, item := range value {
+			if p[0].selects(item) {
+				found = append(found, p[1:].values(item)...)
+			}
+		}
+	}
+	return found
+}
+
 // Without returns content less whatever p selects, and any field that this empties.
 // It leaves content as it is, and shares the untouched parts with it.
 func (p Path) Without(content map[string]any) map[string]any {

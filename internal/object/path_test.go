@@ -33,3 +33,22 @@ func TestPathRemovesWhatItSelectsFromACopy(t *testing.T) {
 		}
 	}
 }
+
+func TestPathValues(t *testing.T) {
+	var content map[string]any
+	if err := json.Unmarshal([]byte(`{"none":null,"set":["a","b"],"ports":[{"name":"a","port":1},{"name":"b","port":2,"protocol":"UDP"}]}`), &content); err != nil {
+		t.Fatal(err)
+	}
+	for text, want := range map[string]string{
+		"ports[name=b].port": "[2]", "ports[protocol=TCP].port": "[1]", "ports[*].name": `["a","b"]`, "set[value=b]": `["b"]`,
+		"ports.name": "null", "none": "null", "set[*].deeper": "null",
+	} {
+		paths, err := object.ParsePaths(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, _ := json.Marshal(paths[0].Values(content)); string(got) != want {
+			t.Errorf("%s: got %s, want %s", text, got, want)
+		}
+	}
+}
