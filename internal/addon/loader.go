@@ -144,7 +144,7 @@ func (l *Loader) Known() *plan.Input {
 	inputs := make([]*plan.Input, len(l.loads))
 	for i, load := range l.loads {
 		inputs[i] = cmp.Or(load.input, plan.Unloaded(l.sources[i].Name, needsServer()))
-		l.warn(load.warnings)
+		l.warnings.Note(load.warnings...)
 	}
 	all := plan.Join(inputs...)
 	for i, s := range l.sources {
@@ -153,14 +153,6 @@ func (l *Loader) Known() *plan.Input {
 		}
 	}
 	return all
-}
-
-func (l *Loader) warn(warnings object.Problems) {
-	for _, warning := range warnings {
-		if !slices.Contains(l.warnings, warning) {
-			l.warnings = append(l.warnings, warning)
-		}
-	}
 }
 
 // Warnings returns those of every attempt so far. Later calls only add to the end.
@@ -173,6 +165,6 @@ func (l *Loader) Order(in *plan.Input, served plan.Served) (*plan.Plan, object.P
 		problems = append(problems, in.Unloaded[addon].Problems...)
 	}
 	ordered, findings := in.Order(served)
-	l.warn(findings.Warnings)
+	l.warnings.Note(findings.Warnings...)
 	return ordered, append(problems, findings.Errors...)
 }

@@ -97,7 +97,7 @@ func (r *Reader) dnsIPByAPIService(ctx context.Context) (string, error) {
 }
 
 func (r *Reader) apiServiceIP(ctx context.Context) (netip.Addr, error) {
-	id := object.Service.ID("default", "kubernetes")
+	id := object.APIServerService()
 	service, err := r.await(ctx, id)
 	if err != nil {
 		return netip.Addr{}, err

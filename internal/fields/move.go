@@ -3,6 +3,7 @@ package fields
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -106,7 +107,7 @@ func (m Managed) Adopt(manager, apiVersion string, from func(manager string) boo
 	}
 	if from(lastAppliedManager) {
 		// It holds a whole manifest, Secret values too, and server-side kubectl keeps it without owning it.
-		moved.Insert(fieldpath.MakePathOrDie("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"))
+		moved.Insert(fieldpath.MakePathOrDie("metadata", "annotations", corev1.LastAppliedConfigAnnotation))
 	}
 	adoption.Moved = paths(moved)
 	adoption.Managed = adoption.Managed.give(manager, apiVersion, moved)

@@ -53,8 +53,7 @@ func (l *linter) isMissing(id object.ID) bool {
 		}
 	}
 	// A plan may label a system namespace, but does not create it.
-	system := slices.Contains([]string{"default", "kube-system", "kube-public", "kube-node-lease"}, id.Namespace)
-	return !system && l.plan.Find(object.Namespace.ID("", id.Namespace)) != nil
+	return !object.IsSystemNamespace(id.Namespace) && l.plan.Find(object.Namespace.ID("", id.Namespace)) != nil
 }
 
 func (l *linter) accountHint(id object.ID) string {

@@ -42,7 +42,7 @@ func (l *linter) missedRanges(ip netip.Addr) []string {
 // holder knows the API server's address unasked, because its Service may not exist yet.
 func (l *linter) holder(ip netip.Addr) (object.ID, bool) {
 	if ranges := l.cluster.ServiceCIDRs; len(ranges) > 0 && ip == ranges[0].Masked().Addr().Next() {
-		return object.Service.ID("default", "kubernetes"), true
+		return object.APIServerService(), true
 	}
 	if l.cluster.Holder == nil {
 		return object.ID{}, false

@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/plan"
 )
 
@@ -46,7 +45,7 @@ func (l *linter) apiVersion(s *plan.Step) {
 
 // provided reports whether the run itself makes the cluster serve a custom kind.
 func (l *linter) provided(s *plan.Step) bool {
-	return l.plan.Find(s.Resource.CRD()) != nil || l.plan.Find(object.APIService.ID("", s.Resource.Version+"."+s.Resource.Group)) != nil
+	return l.plan.Find(s.Resource.CRD()) != nil || l.plan.Find(s.Resource.APIService()) != nil
 }
 
 // removal returns the minor version that removed a built-in kind, or 0, and what to do.

@@ -2,6 +2,7 @@ package object
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -49,6 +50,15 @@ func (ps Problems) Error() string {
 		lines[i] = p.String()
 	}
 	return strings.Join(lines, "\n")
+}
+
+// Note appends each problem that is not there yet.
+func (ps *Problems) Note(problems ...Problem) {
+	for _, p := range problems {
+		if !slices.Contains(*ps, p) {
+			*ps = append(*ps, p)
+		}
+	}
 }
 
 // Findings collects what is wrong with the input. An error stops the run

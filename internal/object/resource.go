@@ -19,6 +19,11 @@ func (r Resource) CRD() ID {
 	return CRD.ID("", r.Plural+"."+r.Group)
 }
 
+// APIService names what registers this resource's group and version.
+func (r Resource) APIService() ID {
+	return APIService.ID("", r.Version+"."+r.Group)
+}
+
 // DefinedBy returns the resource that a CRD defines, without a version.
 func DefinedBy(crd map[string]any) Resource {
 	return Resource{

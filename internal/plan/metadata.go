@@ -6,12 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"garboard.dev/garboard/internal/object"
 )
-
-const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
 func (c checker) checkMetadata() {
 	id := c.ID()
@@ -80,7 +79,7 @@ func (c checker) stripExported() {
 		"deletionGracePeriodSeconds", "selfLink", "managedFields") {
 		drop("metadata", field)
 	}
-	drop("metadata", "annotations", lastApplied)
+	drop("metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	delete(object.Map(content, "metadata", "annotations"), object.AnnotationDigest)
 	delete(object.Map(content, "metadata", "annotations"), object.AnnotationMasked)
 	if exported {

@@ -152,7 +152,7 @@ func (g *graph) orderContainers() {
 	for _, s := range g.Steps {
 		g.after(s, object.Namespace.ID("", s.ID.Namespace), Present, "its namespace")
 		g.link(s, Edge{On: g.crds[s.ID.GroupKind()], Need: Applied, Reason: "defines its kind"})
-		g.after(s, object.APIService.ID("", s.Resource.Version+"."+s.ID.Group), Applied, "serves its kind")
+		g.after(s, s.Resource.APIService(), Applied, "serves its kind")
 	}
 }
 

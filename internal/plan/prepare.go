@@ -57,8 +57,7 @@ func (a Addon) manifests() []*Manifest {
 			skipOwnWebhooks: a.SkipOwnWebhooks, skipRunLevels: a.SkipRunLevels, givesWay: a.CreateOnly && role == Stated,
 		})
 	}
-	// The API server makes these itself.
-	if a.EnsureNamespace && !slices.Contains([]string{"default", "kube-system", "kube-public", "kube-node-lease"}, a.Namespace) {
+	if a.EnsureNamespace && !object.IsSystemNamespace(a.Namespace) {
 		namespace := &object.Object{}
 		namespace.Object = map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": a.Namespace}}
 		add(namespace, Implied)

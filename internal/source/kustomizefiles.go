@@ -54,9 +54,7 @@ func (f *kustomizeFiles) position(path string) object.Position {
 // CleanedAbs precedes every read, and alone sees the name before links are followed.
 func (f *kustomizeFiles) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
 	if errors.Is(f.r.boundary.check(path), errOutside) {
-		if problem := unreadable(f.position(path).File, errOutside); !slices.Contains(f.r.Errors, problem) {
-			f.r.Errors = append(f.r.Errors, problem)
-		}
+		f.r.Errors.Note(unreadable(f.position(path).File, errOutside))
 		return "", "", errOutside
 	}
 	f.r.spec.Reading(path)

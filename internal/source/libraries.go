@@ -5,7 +5,6 @@ import (
 	"log"
 	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 
@@ -29,8 +28,8 @@ func (r *renderer) useLibraries(work func()) {
 	}()
 	for _, line := range capture.lines {
 		problem := libraryWarning(line)
-		if problem.Pos = r.whole(); problem.Message != "" && !slices.Contains(r.Warnings, problem) {
-			r.Warnings = append(r.Warnings, problem)
+		if problem.Pos = r.whole(); problem.Message != "" {
+			r.Warnings.Note(problem)
 		}
 	}
 }

@@ -262,9 +262,7 @@ func (r *renderer) failWith(pos object.Position, err error) {
 	if e, ok := errors.AsType[*facts.Error](err); ok {
 		problem.Message, problem.Hint = e.Message, e.Hint
 	}
-	if !slices.Contains(r.Errors, problem) {
-		r.Errors = append(r.Errors, problem)
-	}
+	r.Errors.Note(problem)
 }
 
 func (r *renderer) whole() object.Position {
