@@ -8,20 +8,12 @@ import (
 	"strings"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/fetch"
 )
 
-const (
-	sourceHint = "Give it one of path, url, git, oci and helm, as in `source: {path: manifests}`."
-	gitHint    = "Write https://HOST/REPO, ssh://USER@HOST/REPO or USER@HOST:REPO."
-)
+const sourceHint = "Give it one of path, url, git, oci and helm, as in `source: {path: manifests}`."
 
-var (
-	checksum = regexp.MustCompile(`^[0-9a-fA-F]{64}$`)
-	scpForm  = regexp.MustCompile(`^(?:[^@/:\s]+@)?[^@/:\s]{2,}:[^\s\\]+$`)
-	// password is looser than a URL parser, which takes a password that holds
-	// a slash for a port and a path. The @ of an OCI digest is no sign of one.
-	password = regexp.MustCompile(`^(?:\w+://)?[^/@:\[]*:(?:[^/]*|\d*[^\d/].*)@`)
-)
+var checksum = regexp.MustCompile(`^[0-9a-fA-F]{64}$`)
 
 func (r *reader) source(at path, s v1alpha1.Source) {
 	var kinds []string
@@ -62,8 +54,8 @@ func (r *reader) source(at path, s v1alpha1.Source) {
 func (r *reader) repositories(at path, s v1alpha1.Source) {
 	if git := s.Git; git != nil {
 		at := at.key("git")
-		if strings.Contains(git.URL, "://") || !scpForm.MatchString(git.URL) || password.MatchString(git.URL) {
-			r.address(at.key("url"), git.URL, gitHint, "https", "ssh")
+		if !fetch.IsSSH(git.URL) || fetch.HoldsPassword(git.URL) {
+			r.address(at.key("url"), git.URL, fetch.GitHint, "https", "ssh")
 		}
 		r.innerPath(at.key("path"), git.Path)
 	}
@@ -85,14 +77,16 @@ func (r *reader) address(at path, text, hint string, schemes ...string) {
 	}
 	u, err := url.Parse(text)
 	switch {
-	case password.MatchString(text) && r.inSet:
+	case fetch.HoldsPassword(text) && r.inSet:
 		r.fail(at, at.String()+" holds a password", "Remove it, and name a Secret with the login in secretRef.")
-	case password.MatchString(text):
+	case fetch.HoldsPassword(text):
 		r.fail(at, at.String()+" holds a password", "Remove it, and "+credentialsHint(text)+".")
 	case err != nil || u.Hostname() == "":
 		r.fail(at, at.String()+" is not a valid address", hint)
 	case !slices.Contains(schemes, u.Scheme):
 		r.fail(at, at.String()+" must start with "+strings.Join(schemes, ":// or ")+"://", hint)
+	case u.Scheme == "ssh" && !fetch.IsSSH(text):
+		r.fail(at, at.String()+" names no repository", hint)
 	}
 }
 

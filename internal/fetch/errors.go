@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"regexp"
 	"strings"
 
 	"garboard.dev/garboard/internal/object"
@@ -104,24 +103,6 @@ func tooLarge(what string, limit int64) *Error {
 func tooMany(what string, limit int) *Error {
 	return &Error{Message: fmt.Sprintf("it has more than the limit of %d %s", limit, what), Hint: sizeHint}
 }
-
-var (
-	// A password may hold any character, so all before the last @ goes, unless that starts a digest.
-	userInfo  = regexp.MustCompile(`^(\w+://)?(?:[^/?]*|[^/:?\[]*:\d*[^\d/].*)@`)
-	urlInText = regexp.MustCompile(`\w+://[^\s"]+`)
-)
-
-// label returns an address without credentials and query. It takes one that does not parse, too.
-func label(address string) string {
-	address = userInfo.ReplaceAllString(address, "$1")
-	if i := strings.IndexAny(address, "?#"); i >= 0 {
-		return address[:i]
-	}
-	return address
-}
-
-// scrub cleans the addresses in a library's error: one from a redirect is often signed.
-func scrub(text string) string { return urlInText.ReplaceAllStringFunc(text, label) }
 
 // listing joins the first few names.
 func listing(names []string) string {

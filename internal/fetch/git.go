@@ -74,7 +74,7 @@ func (a *attempt) commit(ctx context.Context, address, ref string) (entry, error
 }
 
 func (a *attempt) gitRemote(address string) (gitRemote, error) {
-	if scheme, _, ok := strings.Cut(address, "://"); !ok || scheme == "ssh" {
+	if scheme, _, ok := strings.Cut(address, "://"); !ok || strings.EqualFold(scheme, "ssh") {
 		return newSSHRemote(a, address)
 	}
 	u, err := parseHTTPS(address)

@@ -6,9 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
-	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/pktline"
@@ -18,8 +15,8 @@ import (
 
 // sshRemote runs git-upload-pack on a server.
 type sshRemote struct {
-	attempt          *attempt
-	user, host, repo string
+	sshAddress
+	attempt *attempt
 
 	hangUp  context.CancelFunc
 	session *ssh.Session
@@ -28,23 +25,12 @@ type sshRemote struct {
 	stderr  firstBytes
 }
 
-var scpForm = regexp.MustCompile(`^(?:([^@/:]+)@)?([^@/:]+):([^@]+)$`)
-
 func newSSHRemote(a *attempt, address string) (gitRemote, error) {
-	s := &sshRemote{attempt: a, hangUp: func() {}}
-	if u, err := url.Parse(address); err == nil && u.Scheme == "ssh" && u.Hostname() != "" {
-		s.user, s.host, s.repo = u.User.Username(), net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "22")), u.Path
-		if strings.HasPrefix(s.repo, "/~") {
-			s.repo = s.repo[1:]
-		}
-	} else if m := scpForm.FindStringSubmatch(address); m != nil && !strings.Contains(address, "://") {
-		s.user, s.host, s.repo = m[1], net.JoinHostPort(m[2], "22"), m[3]
+	parsed, ok := parseSSH(address)
+	if !ok {
+		return nil, &Error{Message: "this is not the address of a git repository", Hint: GitHint}
 	}
-	// The server would take a leading dash for an option.
-	if s.repo == "" || s.repo[0] == '-' {
-		return nil, &Error{Message: "this is not the address of a git repository", Hint: "Write https://HOST/REPO, ssh://USER@HOST/REPO or USER@HOST:REPO."}
-	}
-	return s, nil
+	return &sshRemote{sshAddress: parsed, attempt: a, hangUp: func() {}}, nil
 }
 
 func (s *sshRemote) close() { s.hangUp() }
