@@ -10,7 +10,6 @@ import (
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/discover"
 	"garboard.dev/garboard/internal/facts"
-	"garboard.dev/garboard/internal/fetch"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/plan"
 	"garboard.dev/garboard/internal/source"
@@ -189,11 +188,4 @@ func (a *attempt) await(why plan.Obstacle) error {
 		a.obstacle = &why
 	}
 	return &facts.Error{Message: putOff}
-}
-
-func problemOf(pos object.Position, err error) object.Problem {
-	if e, ok := errors.AsType[*fetch.Error](err); ok {
-		return object.Problem{Pos: pos, Message: e.Message, Hint: e.Hint}
-	}
-	return object.Problem{Pos: pos, Message: err.Error()}
 }

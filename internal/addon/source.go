@@ -89,7 +89,7 @@ func (s *Source) Fetch(ctx context.Context, fetcher *fetch.Fetcher) object.Probl
 	}
 	fetched, err := fetcher.Fetch(ctx, s.Source)
 	if err != nil {
-		return object.Problems{problemOf(s.Position("source"), err)}
+		return object.Problems{{Pos: s.Position("source"), Message: err.Message, Hint: err.Hint}}
 	}
 	s.Path, s.Root, s.Label, s.Source = fetched.Path, fetched.Root, fetched.Label, fetched.Pinned
 	return nil

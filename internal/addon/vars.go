@@ -14,7 +14,7 @@ import (
 // variables looks in the run's variables, the add-on's and the list's, in that
 // order. A stated one may use facts, and the variables of the level below it.
 func (a *attempt) variables(standIns bool) facts.Lookup {
-	lookup := facts.Map("vars", a.settings.Vars)
+	lookup := facts.Map(a.settings.Vars)
 	for _, level := range []Variables{a.Shared, {a.Vars, a.VarsFrom}} {
 		below := lookup
 		lookup = func(name string) (string, error) {

@@ -103,9 +103,9 @@ func (v Values) expand(text string) (any, []error) {
 
 func (v Values) lookup(ref reference) (string, error) {
 	if ref.scope == clusterScope {
-		return v.Fact.get(ref.scope, ref.name)
+		return v.Fact(ref.name)
 	}
-	return v.Var.get(ref.scope, ref.name)
+	return v.Var(ref.name)
 }
 
 func convert(ref reference, value string) (any, []error) {

@@ -11,7 +11,7 @@ import (
 	"garboard.dev/garboard/internal/object"
 )
 
-// Values holds what ${cluster.NAME} and ${vars.NAME} stand for. A nil Lookup defines nothing.
+// Values holds what ${cluster.NAME} and ${vars.NAME} stand for.
 type Values struct {
 	Fact, Var Lookup
 }

@@ -14,10 +14,20 @@ import (
 	"garboard.dev/garboard/test/testenv"
 )
 
+// known stands for a cluster with the given facts.
+func known(m map[string]string) facts.Lookup {
+	return func(name string) (string, error) {
+		if value, ok := m[name]; ok {
+			return value, nil
+		}
+		return "", &facts.Error{Message: "${cluster." + name + "} is not defined", Hint: "Pass --fact."}
+	}
+}
+
 func values() facts.Values {
 	return facts.Values{
-		Fact: facts.Map("cluster", map[string]string{"name": "edge", "labels.example.com/team": "net"}),
-		Var:  facts.Map("vars", map[string]string{"n": "3", "on": "true", "empty": "", "again": "${vars.n}", "yaml": "a: b\n", "pw": "CANARY"}),
+		Fact: known(map[string]string{"name": "edge", "labels.example.com/team": "net"}),
+		Var:  facts.Map(map[string]string{"n": "3", "on": "true", "empty": "", "again": "${vars.n}", "yaml": "a: b\n", "pw": "CANARY"}),
 	}
 }
 
@@ -64,7 +74,7 @@ func TestSubstitute(t *testing.T) {
 func TestProblemsGiveTheLineAndNoValue(t *testing.T) {
 	for text, want := range map[string]string{
 		"CANARY ${vars.x}":     "${vars.x} is not defined in spec.list[1]. Variables come from vars in garboard.yaml or `--var x=VALUE`. To keep the text as it is, write $${vars.NAME}.",
-		"${cluster.x}":         "The cluster facts are labels.example.com/team, name.",
+		"${cluster.x}":         "${cluster.x} is not defined in spec.list[1]. Pass --fact.",
 		"${vars.CANARY":        "malformed",
 		"${vars.}":             "malformed",
 		"${vars.n:-CANARY}":    "malformed",
@@ -87,7 +97,7 @@ func TestProblemsGiveTheLineAndNoValue(t *testing.T) {
 func TestProblemsComeTogetherAndHideASecretsKeys(t *testing.T) {
 	o := parse(t, "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData:\n  CANARY: ${vars.b}${vars.a}${vars.a}\n  k: ${cluster.c}\n")
 	var got []string
-	for _, p := range (facts.Values{}).Substitute(o) {
+	for _, p := range values().Substitute(o) {
 		got = append(got, p.Pos.String()+" "+p.Message)
 	}
 	want := []string{

@@ -37,10 +37,10 @@ func InjectEndpoint(o *object.Object, fact Lookup) (findings object.Findings) {
 		findings.Fail(in.pos(), fault.Message, fault.Hint)
 		return findings
 	}
-	host, err := fact.get(clusterScope, "apiHost")
+	host, err := fact("apiHost")
 	var port string
 	if err == nil {
-		port, err = fact.get(clusterScope, "apiPort")
+		port, err = fact("apiPort")
 	}
 	if err == nil {
 		for _, container := range containers {
@@ -62,7 +62,7 @@ func InjectEndpoint(o *object.Object, fact Lookup) (findings object.Findings) {
 // changes o in place.
 func InjectProxy(o *object.Object, proxy func() (Proxy, error)) (findings object.Findings) {
 	in, annotated := injectionOf(o, AnnotationInjectProxy)
-	if !annotated || in.choice == "" || proxy == nil {
+	if !annotated || in.choice == "" {
 		return findings
 	}
 	p, err := proxy()

@@ -3,9 +3,6 @@ package facts
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 )
 
 // Lookup gives the value of a name. It is called only for names that are used,
@@ -28,32 +25,17 @@ func (e *Error) Error() string {
 	return e.Message + ". " + e.Hint
 }
 
-// Map looks names up in m. The scope, "cluster" or "vars", is for messages.
-func Map(scope string, m map[string]string) Lookup {
+// Map looks variables up in m.
+func Map(m map[string]string) Lookup {
 	return func(name string) (string, error) {
 		if value, ok := m[name]; ok {
 			return value, nil
 		}
-		hint := fmt.Sprintf("Variables come from vars in garboard.yaml or `--var %s=VALUE`.", name)
-		if scope == clusterScope {
-			hint = "No cluster facts are known here."
-			if len(m) > 0 {
-				hint = "The cluster facts are " + strings.Join(slices.Sorted(maps.Keys(m)), ", ") + "."
-			}
-		}
 		return "", &Error{
-			Message: reference{scope: scope, name: name}.String() + " is not defined",
-			Hint:    hint + " " + escapeHint(scope),
-			Absent:  scope == clusterScope,
+			Message: reference{scope: varsScope, name: name}.String() + " is not defined",
+			Hint:    fmt.Sprintf("Variables come from vars in garboard.yaml or `--var %s=VALUE`. %s", name, escapeHint(varsScope)),
 		}
 	}
-}
-
-func (l Lookup) get(scope, name string) (string, error) {
-	if l == nil {
-		l = Map(scope, nil)
-	}
-	return l(name)
 }
 
 // asError splits any error into a message and a hint.

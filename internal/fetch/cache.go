@@ -2,7 +2,6 @@ package fetch
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -46,8 +45,9 @@ type entry struct {
 	root, digest string
 }
 
-func openCache(dir string) (cache, error) {
-	if dir = cmp.Or(dir, os.Getenv("GARBOARD_CACHE")); dir == "" {
+func openCache() (cache, error) {
+	dir := os.Getenv("GARBOARD_CACHE")
+	if dir == "" {
 		base, err := os.UserCacheDir()
 		if err != nil {
 			return cache{}, &Error{Message: "there is no cache folder: " + err.Error(), Hint: "Set GARBOARD_CACHE to a folder that can be written."}

@@ -20,16 +20,11 @@ type Error struct {
 	Message string
 	// Hint is the next step, as a sentence.
 	Hint string
-	// Transient means that the same request may work later. Fetch has already retried it.
-	Transient bool
-
-	cause error
+	// transient means that the same request may work later.
+	transient bool
 }
 
 func (e *Error) Error() string { return object.Problem{Message: e.Message, Hint: e.Hint}.String() }
-
-// Unwrap returns the context's error, if that ended the fetch.
-func (e *Error) Unwrap() error { return e.cause }
 
 const (
 	networkHint = "Check the address, the network and any proxy, and try again."
@@ -40,8 +35,7 @@ const (
 // explain turns any error into an Error.
 func explain(ctx context.Context, err error) *Error {
 	if cause := ctx.Err(); cause != nil {
-		return &Error{Message: "interrupted: " + cause.Error(), Hint: "Try again, with more time if it ran out.",
-			Transient: errors.Is(cause, context.DeadlineExceeded), cause: cause}
+		return &Error{Message: "interrupted: " + cause.Error(), Hint: "Try again, with more time if it ran out."}
 	}
 	if known, ok := errors.AsType[*Error](err); ok {
 		return known
@@ -74,11 +68,11 @@ func (n network) unreachable(err error) *Error {
 		return &Error{Message: "the server does not speak HTTPS", Hint: "Check the port. Plain HTTP is not supported."}
 	}
 	dns, isDNS := errors.AsType[*net.DNSError](err)
-	return &Error{Message: "the connection failed: " + message, Hint: networkHint, Transient: !isDNS || !dns.IsNotFound}
+	return &Error{Message: "the connection failed: " + message, Hint: networkHint, transient: !isDNS || !dns.IsNotFound}
 }
 
 func cutShort(err error) *Error {
-	return &Error{Message: "the connection was cut before the end: " + scrub(err.Error()), Hint: networkHint, Transient: true}
+	return &Error{Message: "the connection was cut before the end: " + scrub(err.Error()), Hint: networkHint, transient: true}
 }
 
 // badStatus never quotes the response, which may echo the request's credentials.
@@ -90,7 +84,7 @@ func badStatus(code int, l login) *Error {
 	case code == http.StatusNotFound:
 		return &Error{Message: answer, Hint: "Check the address and the version. Some servers also answer so to a missing or wrong login."}
 	case code >= 500 || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout:
-		return &Error{Message: answer, Hint: "Try again later.", Transient: true}
+		return &Error{Message: answer, Hint: "Try again later.", transient: true}
 	default:
 		return &Error{Message: answer, Hint: reportHint}
 	}

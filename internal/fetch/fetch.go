@@ -15,16 +15,12 @@ import (
 )
 
 // Fetcher fetches remote sources. Its zero value works. It is safe for
-// concurrent use, and processes may share a cache.
+// concurrent use, and processes may share a cache. That is GARBOARD_CACHE, or
+// else garboard in the user's cache folder.
 type Fetcher struct {
-	// CacheDir holds the cache. The default is GARBOARD_CACHE, or else garboard
-	// in the user's cache folder.
-	CacheDir string
 	// Tenant, if set, is the untrusted party to fetch for. Otherwise the
 	// process's user is, with the logins in their environment and home folder.
 	Tenant *Tenant
-
-	limits limits
 }
 
 // Fetched is a source on the local disk. Others share its files: only read them.
@@ -43,14 +39,10 @@ type Fetched struct {
 	Pinned v1alpha1.Source
 }
 
-// limits bound one source. A zero field takes its default.
+// limits bound one source.
 type limits struct {
 	download, expanded int64
 	files              int
-}
-
-func (l limits) orDefault() limits {
-	return limits{cmp.Or(l.download, 256<<20), cmp.Or(l.expanded, 1<<30), cmp.Or(l.files, 100_000)}
 }
 
 const (
@@ -60,15 +52,15 @@ const (
 
 // Fetch returns a remote source. A pinned one (by checksum, commit or digest)
 // comes from the cache if it is intact there. For any other, the server is
-// always asked. The error is an *Error.
-func (f *Fetcher) Fetch(ctx context.Context, s v1alpha1.Source) (Fetched, error) {
+// always asked.
+func (f *Fetcher) Fetch(ctx context.Context, s v1alpha1.Source) (Fetched, *Error) {
 	for try := 0; ; try++ {
 		fetched, err := f.try(ctx, s)
 		if err == nil {
 			return fetched, nil
 		}
 		failure := explain(ctx, err)
-		if !failure.Transient || try == retries || ctx.Err() != nil {
+		if !failure.transient || try == retries || ctx.Err() != nil {
 			failure.Message = "fetching " + subject(s) + ": " + failure.Message
 			return Fetched{}, failure
 		}
@@ -93,11 +85,11 @@ func (f *Fetcher) try(ctx context.Context, s v1alpha1.Source) (Fetched, error) {
 	if err := ctx.Err(); err != nil {
 		return Fetched{}, err
 	}
-	c, err := openCache(f.CacheDir)
+	c, err := openCache()
 	if err != nil {
 		return Fetched{}, err
 	}
-	a := &attempt{access: user{}, cache: c, limits: f.limits.orDefault()}
+	a := &attempt{access: user{}, cache: c, limits: limits{download: 256 << 20, expanded: 1 << 30, files: 100_000}}
 	if f.Tenant != nil {
 		a.access, a.cache.scope = f.Tenant.accessTo(addressOf(s)), f.Tenant.scope()
 	}

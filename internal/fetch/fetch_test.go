@@ -85,7 +85,8 @@ func TestGitRefs(t *testing.T) {
 	repo.Run("tag", "-a", "-m", "release", "v1")
 	repo.Commit(remote.Tree{"a": "new"})
 	for ref, content := range map[string]string{"": "new", "v1": "tagged", old: "old"} {
-		wantFile(t, &fetch.Fetcher{CacheDir: t.TempDir()}, git(repo.Repo, ref), "a", content)
+		t.Setenv("GARBOARD_CACHE", t.TempDir())
+		wantFile(t, &fetch.Fetcher{}, git(repo.Repo, ref), "a", content)
 	}
 	wantError(t, &fetch.Fetcher{}, git(repo.Repo, "v2"), "v2")
 }

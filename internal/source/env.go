@@ -8,10 +8,11 @@ import (
 	"garboard.dev/garboard/internal/facts"
 )
 
-// Env is what rendering may ask about the cluster. Its zero value is offline.
+// Env is what rendering may ask about the cluster.
 // Its functions are called one at a time, and must return once Render's
 // context has ended. An error from any of them becomes a finding.
 type Env struct {
+	// Values is asked only for the references that the source holds.
 	Values facts.Values
 	// Cluster is asked for a chart. If it is nil, Helm's defaults apply.
 	Cluster func() (Capabilities, error)
@@ -86,9 +87,6 @@ func (g *gate) guard(env Env) Env {
 }
 
 func (g *gate) lookup(lookup facts.Lookup) facts.Lookup {
-	if lookup == nil {
-		return nil
-	}
 	return func(name string) (string, error) {
 		return through(g, func() (string, error) {
 			value, err := lookup(name)

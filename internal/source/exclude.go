@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/object"
 )
 
@@ -77,10 +76,7 @@ type excludes []*exclude
 
 func (r *renderer) readExcludes() excludes {
 	var all excludes
-	for i, e := range r.spec.Exclude {
-		if e == (v1alpha1.Exclude{}) {
-			r.Fail(r.at("exclude", strconv.Itoa(i)), "this exclude is empty", "Give it a file, kind, namespace or name.")
-		}
+	for _, e := range r.spec.Exclude {
 		if e.File != "" {
 			e.File = path.Clean(e.File)
 		}

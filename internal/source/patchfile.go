@@ -30,10 +30,6 @@ func (r *renderer) readPatches(ctx context.Context) []patch {
 	var patches []patch
 	for i, entry := range r.spec.Patches {
 		pos, data := r.at("patches", strconv.Itoa(i)), []byte(entry.Patch)
-		if (entry.Patch == "") == (entry.Path == "") {
-			r.Fail(pos, "a patch needs either patch or path", "Give it exactly one of them.")
-			continue
-		}
 		if entry.Path != "" {
 			name, content, ok := r.readOwn(ctx, entry.Path)
 			if !ok {

@@ -15,7 +15,8 @@ import (
 	"garboard.dev/garboard/internal/object"
 )
 
-// Spec is an add-on whose source is at hand. Addon.Source is not read.
+// Spec is an add-on whose source is at hand. Addon.Source is not read, and
+// package config must have accepted the other options.
 type Spec struct {
 	v1alpha1.Addon
 	// Path is a local file or folder, or the name of Files.

@@ -23,7 +23,7 @@ func render(t *testing.T, options string, files remote.Tree) string {
 	spec := source.Spec{Path: "app", Root: "app"}
 	must(t, yaml.UnmarshalStrict([]byte(options), &spec.Addon))
 	rendered, findings := source.Render(t.Context(), spec, source.Env{Values: facts.Values{
-		Fact: facts.Map("cluster", map[string]string{"dnsIP": "10.96.0.10"}), Var: facts.Map("vars", map[string]string{"n": "3", "odd": "a: [b"}),
+		Fact: facts.Map(map[string]string{"dnsIP": "10.96.0.10"}), Var: facts.Map(map[string]string{"n": "3", "odd": "a: [b"}),
 	}})
 	var lines []string
 	for _, o := range rendered.Objects {

@@ -36,9 +36,6 @@ func (r *renderer) readPlaceholders() *placeholders {
 	prefix := "x" + strings.ToLower(rand.Text())
 	longestFirst := func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) }
 	for i, name := range slices.SortedFunc(maps.Keys(r.spec.Replace), longestFirst) {
-		if name == "" {
-			r.Fail(r.at("replace"), "a placeholder is empty", "Remove it.")
-		}
 		text, bare := prefix+strconv.Itoa(i)+"t", prefix+strconv.Itoa(i)+"b"
 		p.textToken[name], p.bareToken[name], p.bare[bare] = text, bare, name
 		quoted, pairs = append(quoted, regexp.QuoteMeta(name)), append(pairs, text, name, bare, name)
