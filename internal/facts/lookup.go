@@ -14,7 +14,7 @@ type Error struct {
 	Message string
 	// Hint is the next step, as a sentence.
 	Hint string
-	// Absent says that a fact's name is good, but that nothing gives its value.
+	// Absent says that the name of a fact or a variable is good, but that nothing here gives its value.
 	Absent bool
 }
 

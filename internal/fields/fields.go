@@ -1,6 +1,6 @@
 // Package fields reads and rewrites managedFields: who owns what, whether that
 // has changed, and how ownership must move for an apply to converge.
-// Everything here is a pure function.
+// It does no I/O, and reads the clock only to date an entry that it adds.
 package fields
 
 import (

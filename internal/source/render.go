@@ -1,3 +1,4 @@
+// Package source finds, reads and renders the manifests of an add-on.
 package source
 
 import (

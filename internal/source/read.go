@@ -1,4 +1,3 @@
-// Package source finds, reads and renders the manifests of an add-on.
 package source
 
 import (
