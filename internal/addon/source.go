@@ -28,6 +28,8 @@ type Source struct {
 	// Secret is set if the files come from a Secret, and is known only to its readers. All in them but names is masked.
 	Secret string
 
+	// lease keeps a fetched source in the cache: it is rendered again for as long as it is applied.
+	lease fetch.Lease
 	// loaded is the outcome for every cluster, if there is one.
 	loaded *load
 }
@@ -92,6 +94,7 @@ func (s *Source) Fetch(ctx context.Context, fetcher *fetch.Fetcher) object.Probl
 		return object.Problems{{Pos: s.Position("source"), Message: err.Message, Hint: err.Hint}}
 	}
 	s.Path, s.Root, s.Label, s.Source = fetched.Path, fetched.Root, fetched.Label, fetched.Pinned
+	s.lease = fetched.Lease
 	return nil
 }
 

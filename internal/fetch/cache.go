@@ -17,7 +17,7 @@ import (
 
 // cache is a folder of trees, each named after the hash of its content, and of
 // records that lead from a source to its tree. Both appear by a rename and are
-// checked on every use, so it needs neither locks nor fsync.
+// checked on every use, so it needs no fsync, and locks only against the sweep.
 type cache struct {
 	dir string
 	// scope parts the records of tenants. A pinned source asks no server, so
@@ -43,6 +43,7 @@ type record struct {
 type entry struct {
 	record
 	root, digest string
+	lease        Lease
 }
 
 func openCache() (cache, error) {
@@ -58,7 +59,7 @@ func openCache() (cache, error) {
 	return cache{dir: dir}, err
 }
 
-// scratch makes a folder to work in, and removes those that killed processes left.
+// scratch makes a folder to work in, after making room.
 func (c cache) scratch() (string, error) {
 	for _, name := range []string{"tmp", "trees", "records"} {
 		// Private sources hold secrets.
@@ -66,14 +67,8 @@ func (c cache) scratch() (string, error) {
 			return "", err
 		}
 	}
-	tmp := filepath.Join(c.dir, "tmp")
-	left, _ := os.ReadDir(tmp)
-	for _, old := range left {
-		if info, err := old.Info(); err == nil && time.Since(info.ModTime()) > 24*time.Hour {
-			_ = os.RemoveAll(filepath.Join(tmp, old.Name()))
-		}
-	}
-	return os.MkdirTemp(tmp, "")
+	c.sweep()
+	return os.MkdirTemp(filepath.Join(c.dir, "tmp"), "")
 }
 
 func (c cache) recordFile(k key) string {
@@ -82,12 +77,20 @@ func (c cache) recordFile(k key) string {
 
 // lookup returns the entry for k, if there is one and it is whole.
 func (c cache) lookup(k key) (entry, bool) {
-	var r record
-	data, err := os.ReadFile(c.recordFile(k))
-	if err != nil || json.Unmarshal(data, &r) != nil {
+	file := c.recordFile(k)
+	r, ok := readRecord(file)
+	if !ok {
 		return entry{}, false
 	}
+	// The record's time tells the sweep of this use. A new time on the tree would look like an edit to --watch.
+	_ = os.Chtimes(file, time.Time{}, time.Now())
 	return c.verify(k, r)
+}
+
+func readRecord(file string) (r record, ok bool) {
+	data, err := os.ReadFile(file)
+	ok = err == nil && json.Unmarshal(data, &r) == nil
+	return r, ok
 }
 
 func (c cache) verify(k key, r record) (entry, bool) {
@@ -95,9 +98,13 @@ func (c cache) verify(k key, r record) (entry, bool) {
 	if len(want) != 2*sha256.Size {
 		return entry{}, false
 	}
-	e := entry{r, filepath.Join(c.dir, "trees", r.Tree), k.digest}
-	got, err := hashTree(e.root, r)
-	return e, err == nil && got == want
+	root := filepath.Join(c.dir, "trees", r.Tree)
+	held, ok := lease(root)
+	if !ok {
+		return entry{}, false
+	}
+	got, err := hashTree(root, r)
+	return entry{r, root, k.digest, held}, err == nil && got == want
 }
 
 // cached returns the entry for k, which fill makes if it is missing or damaged.
@@ -137,14 +144,18 @@ func (c cache) place(k key, dir string, r record) (entry, error) {
 	if err != nil {
 		return entry{}, err
 	}
+	held, ok := lease(dir) // The lock moves with the folder.
+	if !ok {
+		return entry{}, &fs.PathError{Op: "lock", Path: dir, Err: fs.ErrInvalid}
+	}
 	for n := 0; ; n++ {
 		r.Tree = fmt.Sprintf("%s-%d", sum, n)
 		root := filepath.Join(c.dir, "trees", r.Tree)
 		err := os.Rename(dir, root)
 		if err == nil {
-			return entry{r, root, k.digest}, nil
+			return entry{r, root, k.digest, held}, nil
 		}
-		if _, missing := os.Lstat(root); missing != nil {
+		if _, missing := os.Lstat(root); missing != nil && !errors.Is(err, fs.ErrExist) {
 			return entry{}, err
 		}
 		if e, ok := c.verify(k, r); ok {

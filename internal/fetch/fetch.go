@@ -37,6 +37,8 @@ type Fetched struct {
 	// files or an error. A chart's version reads VERSION@sha256:HEX. Unlike Label,
 	// it keeps the address as it was given.
 	Pinned v1alpha1.Source
+	// Lease must be kept for as long as the files may be read.
+	Lease Lease
 }
 
 // limits bound one source.

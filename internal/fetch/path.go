@@ -36,7 +36,7 @@ func (e entry) fetched(pinned v1alpha1.Source, label, name string) (Fetched, err
 			return Fetched{}, err
 		}
 	}
-	return Fetched{Root: root, Path: target, Label: label, Pinned: pinned}, nil
+	return Fetched{Root: root, Path: target, Label: label, Pinned: pinned, Lease: e.lease}, nil
 }
 
 // whole checks that nothing is missing below target, or below where its links lead.
