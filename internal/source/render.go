@@ -1,3 +1,4 @@
+// Package source finds, reads and renders the manifests of an add-on.
 package source
 
 import (
@@ -15,7 +16,8 @@ import (
 	"garboard.dev/garboard/internal/object"
 )
 
-// Spec is an add-on whose source is at hand. Addon.Source is not read.
+// Spec is an add-on whose source is at hand. Addon.Source is not read, and
+// package config must have accepted the other options.
 type Spec struct {
 	v1alpha1.Addon
 	// Path is a local file or folder, or the name of Files.
@@ -262,9 +264,7 @@ func (r *renderer) failWith(pos object.Position, err error) {
 	if e, ok := errors.AsType[*facts.Error](err); ok {
 		problem.Message, problem.Hint = e.Message, e.Hint
 	}
-	if !slices.Contains(r.Errors, problem) {
-		r.Errors = append(r.Errors, problem)
-	}
+	r.Errors.Note(problem)
 }
 
 func (r *renderer) whole() object.Position {

@@ -23,7 +23,7 @@ func render(t *testing.T, options string, files remote.Tree) string {
 	spec := source.Spec{Path: "app", Root: "app"}
 	must(t, yaml.UnmarshalStrict([]byte(options), &spec.Addon))
 	rendered, findings := source.Render(t.Context(), spec, source.Env{Values: facts.Values{
-		Fact: facts.Map("cluster", map[string]string{"dnsIP": "10.96.0.10"}), Var: facts.Map("vars", map[string]string{"n": "3", "odd": "a: [b"}),
+		Fact: facts.Map(map[string]string{"dnsIP": "10.96.0.10"}), Var: facts.Map(map[string]string{"n": "3", "odd": "a: [b"}),
 	}})
 	var lines []string
 	for _, o := range rendered.Objects {
@@ -89,6 +89,31 @@ func TestOptions(t *testing.T) {
 				t.Errorf("got\n%s\nwant %s", got, c.want)
 			}
 		})
+	}
+}
+
+func TestIdleHooksAreSkippedInEveryFormat(t *testing.T) {
+	const applied = `"kind":"ConfigMap"`
+	for events, want := range map[string]struct{ inChart, elsewhere string }{
+		"pre-delete":              {"skipped a: it is a Helm delete hook", "skipped a: it is a Helm delete hook"},
+		"Test, post-rollback":     {"skipped a: it is a Helm rollback and test hook", "skipped a: it is a Helm rollback and test hook"},
+		"pre-delete,post-install": {applied, applied},
+		"crd-install":             {"skipped a: Helm does not know its hook crd-install", applied},
+	} {
+		hook := "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {helm.sh/hook: '" + events + "'}}}"
+		for format, c := range map[string]struct {
+			files remote.Tree
+			want  string
+		}{
+			"chart":     {remote.Tree{"app/Chart.yaml": chart, "app/templates/a.yaml": hook}, want.inChart},
+			"plain":     {remote.Tree{"app/a.yaml": hook}, want.elsewhere},
+			"kustomize": {remote.Tree{"app/kustomization.yaml": "resources: [a.yaml]", "app/a.yaml": hook}, want.elsewhere},
+		} {
+			t.Chdir(t.TempDir())
+			if got := render(t, "", c.files); !strings.Contains(got, c.want) || strings.Contains(got, applied) != (c.want == applied) {
+				t.Errorf("%s, %s: got\n%s\nwant %s", events, format, got, c.want)
+			}
+		}
 	}
 }
 
