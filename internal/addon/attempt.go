@@ -72,7 +72,7 @@ func (a *attempt) load() load {
 	scrub(findings.Warnings, a.secrets())
 	switch {
 	case a.live && a.ctx.Err() != nil:
-		input = plan.Unloaded(a.Name, plan.Obstacle{Code: "not-reached", Message: "the run ended before reaching it", Hint: "Run the same command again.", Brief: true})
+		input = plan.Unloaded(a.Name, plan.NotReached())
 	case len(findings.Errors) > 0:
 		input = plan.Unloaded(a.Name, plan.Faulty("source", findings.Errors))
 	case a.obstacle != nil:
@@ -100,6 +100,12 @@ func (a *attempt) protect(addon *plan.Addon, rendered source.Rendered, findings 
 
 func (a *attempt) render(env source.Env) (source.Rendered, object.Findings) {
 	rendered, findings := source.Render(a.ctx, a.Spec, env)
+	for i, problem := range findings.Errors {
+		// A file that is missing has no line, but the add-on that names it has.
+		if problem.Message == source.NoSuchFile && a.At != nil {
+			findings.Errors[i].Pos, findings.Errors[i].Message = a.At(), problem.Pos.File+": "+problem.Message
+		}
+	}
 	for _, o := range rendered.Objects {
 		findings.Add(facts.InjectEndpoint(o, a.fact))
 		findings.Add(facts.InjectProxy(o, a.proxy))
@@ -180,7 +186,7 @@ func (a *attempt) answer(err error) error {
 }
 
 func needsServer() plan.Obstacle {
-	return plan.Obstacle{Code: "api-server", Message: "needs the API server", Brief: true}
+	return plan.Obstacle{Code: plan.CodeAPIServer, Message: "needs the API server", Brief: true}
 }
 
 func (a *attempt) await(why plan.Obstacle) error {

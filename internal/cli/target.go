@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"garboard.dev/garboard/internal/addon"
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/engine"
 	"garboard.dev/garboard/internal/object"
@@ -58,7 +57,7 @@ func (t *target) run(ctx context.Context, client *cluster.Client, input *plan.In
 	if !opts.DryRun {
 		opts.Progress = progress.Object
 	}
-	return addon.Converge(ctx, engine.New(client, input, opts), progress.Pass)
+	return engine.New(client, input, opts).Converge(ctx, progress.Pass)
 }
 
 // show writes a result: as JSON, or with text.

@@ -10,6 +10,7 @@ import (
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/manifest"
+	"garboard.dev/garboard/internal/phrase"
 )
 
 // plainName is what a variable may be called. Any other key is not shown, because
@@ -115,7 +116,7 @@ func (r *reader) unknown(field manifest.Field, in reflect.Type, at path) {
 	keys := keysOf(in)
 	hint := "Check its indentation. The keys here are " + strings.Join(keys, ", ") + "."
 	before, _, joined := strings.Cut(field.Key, ":")
-	meant := closest(before, keys)
+	meant := phrase.Closest(before, keys)
 	switch {
 	case joined:
 		hint = "Put a space after the colon."

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"garboard.dev/garboard/internal/phrase"
 )
 
 // MaxName leaves room for a prefix in a field manager, which takes 128 bytes.
@@ -72,7 +74,7 @@ func (r *reader) unknownAddon(at path, name string, names []string) {
 		return // Suggestions cost time.
 	}
 	hint := "Add it to this file, or remove it here."
-	if meant := closest(name, names); meant != "" {
+	if meant := phrase.Closest(name, names); meant != "" {
 		hint = fmt.Sprintf("Did you mean %q?", meant)
 	}
 	r.fail(at, fmt.Sprintf("dependsOn names %.100q, which is not an add-on in this file", name), hint)

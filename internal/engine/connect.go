@@ -10,6 +10,7 @@ import (
 
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/inventory"
+	"garboard.dev/garboard/internal/plan"
 )
 
 const (
@@ -92,7 +93,7 @@ func (g *gate) judge(host string, fault cluster.Fault) *hold {
 	if fault.Class == cluster.Busy {
 		g.interval = 5 * probeInterval
 	}
-	h := newHold(early, "api-server", "needs the API server at "+host, "Check the address and that the server is starting, or raise --timeout.")
+	h := newHold(early, plan.CodeAPIServer, "needs the API server at "+host, "Check the address and that the server is starting, or raise --timeout.")
 	h.Detail = sentence("last try: " + shorten(fault.Message))
 	switch fault.Class {
 	case cluster.Credentials:

@@ -11,6 +11,7 @@ import (
 
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/phrase"
 )
 
 // contents says why deleting a Namespace or a CRD would destroy more than
@@ -53,10 +54,12 @@ func (p *pass) contents(ctx context.Context, id object.ID, live *cluster.Live) (
 		}
 		return "its contents cannot be listed: " + p.hider.message(object.ID{}, cluster.Classify(err)), nil
 	}
-	if left := p.survivors(found); len(left) == 1 {
-		return "it holds " + left[0].String(), nil
-	} else if len(left) > 1 {
-		return fmt.Sprintf("it holds %s and %d more", left[0], len(left)-1), nil
+	var left []string
+	for _, id := range p.survivors(found) {
+		left = append(left, id.String())
+	}
+	if len(left) > 0 {
+		return "it holds " + phrase.Some(left, 1), nil
 	}
 	return "", nil
 }

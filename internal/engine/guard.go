@@ -105,13 +105,7 @@ func (p *pass) obstacle(addon string) *hold {
 	if !unloaded {
 		return nil
 	}
-	h := newHold(waiting, why.Code, why.Message, why.Hint)
-	if why.Final {
-		h.standing = failed
-	} else if why.Brief {
-		h.standing = early
-	}
-	return h
+	return holdOf(why)
 }
 
 func (p *pass) unguarded() []string {

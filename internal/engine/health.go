@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"garboard.dev/garboard/internal/cluster"
@@ -116,7 +115,7 @@ func (p *pass) healthOf(ctx context.Context, live *cluster.Live, rule *health.Ru
 		return newHold(failed, codeUnhealthy, verdict.Reason, "")
 	}
 	h := newHold(waiting, codeNotReady, verdict.Reason, "")
-	if strings.HasSuffix(verdict.Reason, "the cluster has no nodes") {
+	if strings.HasSuffix(verdict.Reason, health.NoNodes) {
 		h.Hint = "Join a node."
 	}
 	return h
@@ -139,10 +138,8 @@ func (p *pass) examine(ctx context.Context, live *cluster.Live) health.Verdict {
 	var around health.Surroundings
 	nodes, err := p.list(ctx, object.Node, "", "")
 	around.Nodes, around.NodesKnown = typed[corev1.Node](nodes), err == nil
-	var selector metav1.LabelSelector
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Map(live.Content, "spec", "selector"), &selector)
-	if labels, err := metav1.LabelSelectorAsSelector(&selector); err == nil && !labels.Empty() && (len(nodes) > 0 || !around.NodesKnown) {
-		pods, _ := p.list(ctx, object.Pod, live.Namespace, labels.String()) // Without them the reason is shorter, no more.
+	if selector, ok := health.Selector(whole(live)); ok && (len(nodes) > 0 || !around.NodesKnown) {
+		pods, _ := p.list(ctx, object.Pod, live.Namespace, selector.String()) // Without them the reason is shorter, no more.
 		around.Pods = typed[corev1.Pod](pods)
 	}
 	return health.Of(whole(live), around)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/health"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/plan"
 )
@@ -74,7 +75,7 @@ func (h *hider) outcome(o Outcome) Outcome {
 
 // reason cuts a verdict on a masked object short where controllers' own words begin.
 func (h *hider) reason(live *cluster.Live, text string) string {
-	if head, rest, cut := strings.Cut(text, ": "); cut && isMasked(live.Content) && rest != "the cluster has no nodes" {
+	if head, rest, cut := strings.Cut(text, ": "); cut && isMasked(live.Content) && rest != health.NoNodes {
 		return head + " (the rest is not shown, because it may quote a Secret)"
 	}
 	return h.scrub(text)

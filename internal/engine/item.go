@@ -41,6 +41,16 @@ func newHold(s standing, code, message, hint string) *hold {
 	return &hold{standing: s, Cause: Cause{Code: code, Message: message, Hint: hint}}
 }
 
+func holdOf(why plan.Obstacle) *hold {
+	h := newHold(waiting, why.Code, why.Message, why.Hint)
+	if why.Final {
+		h.standing = failed
+	} else if why.Brief {
+		h.standing = early
+	}
+	return h
+}
+
 // task is the part of a run's memory that objects to apply and to remove share.
 type task struct {
 	Outcome
@@ -51,10 +61,7 @@ type task struct {
 }
 
 func newTask(addon string) task {
-	return task{
-		Outcome: Outcome{Addon: addon, Action: None},
-		hold:    newHold(early, "not-reached", "the run ended before reaching it", "Run the same command again."),
-	}
+	return task{Outcome: Outcome{Addon: addon, Action: None}, hold: holdOf(plan.NotReached())}
 }
 
 func (t *task) standing() standing {

@@ -28,7 +28,7 @@ func (p *pass) jobOutdated(it *item) bool {
 // jobState is what to remember of a Job that will delete itself, or of a hook
 // that anyone may clear away. It is empty for any other object.
 func jobState(live *cluster.Live) inventory.JobState {
-	passing := object.Has(live.Content, "spec", "ttlSecondsAfterFinished") || live.Annotations[object.AnnotationHelmHook] != ""
+	passing := object.Has(live.Content, "spec", "ttlSecondsAfterFinished") || len(object.HelmEvents(live.Content)) > 0
 	if !passing || !health.RunsOnce(whole(live)) {
 		return ""
 	}

@@ -140,10 +140,8 @@ func (p *pass) kindUnknown(ctx context.Context, entry inventory.Entry) *hold {
 	if gv, down := p.kinds.Unknown(entry.Group); down {
 		return groupDown(gv.String())
 	}
-	for _, id := range []object.ID{
-		object.CRD.ID("", entry.Plural+"."+entry.Group),
-		object.APIService.ID("", entry.Version+"."+entry.Group),
-	} {
+	recorded := object.Resource{GroupVersionKind: entry.GVK(), Plural: entry.Plural}
+	for _, id := range []object.ID{recorded.CRD(), recorded.APIService()} {
 		definition, err := p.get(ctx, id, cluster.Metadata)
 		// The server makes an APIService for each group of its own and of CRDs.
 		aggregated := definition != nil && definition.Labels["kube-aggregator.kubernetes.io/automanaged"] == ""

@@ -83,6 +83,20 @@ func (r *Run) Pass(ctx context.Context) *Result {
 	return r.last
 }
 
+// Converge repeats passes until nothing is left to do or ctx ends.
+func (r *Run) Converge(ctx context.Context, afterPass func(*Result)) *Result {
+	for {
+		result := r.Pass(ctx)
+		if result.Done || ctx.Err() != nil {
+			return result
+		}
+		afterPass(result)
+		if r.wait(ctx); ctx.Err() != nil {
+			return result
+		}
+	}
+}
+
 func (r *Run) pass(ctx context.Context) *Result {
 	p := &pass{Run: r, began: time.Now(), absent: map[object.ID]bool{}, unsaved: map[string]*hold{}}
 	if h := p.connect(ctx); h != nil {
@@ -169,9 +183,7 @@ func (p *pass) loaded() []string {
 func (r *Run) warn(pos object.Position, message, hint string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if problem := (object.Problem{Pos: pos, Message: message, Hint: hint}); !slices.Contains(r.warnings, problem) {
-		r.warnings = append(r.warnings, problem)
-	}
+	r.warnings.Note(object.Problem{Pos: pos, Message: message, Hint: hint})
 }
 
 func (r *Run) announce(o Outcome) {

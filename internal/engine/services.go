@@ -31,7 +31,7 @@ func (p *pass) reserved(ctx context.Context) reservation {
 			fixed := s.Addresses()
 			r.IPs, r.NodePorts = append(r.IPs, fixed.IPs...), append(r.NodePorts, fixed.NodePorts...)
 		}
-		live, err := p.get(ctx, object.Service.ID("default", "kubernetes"), cluster.Full)
+		live, err := p.get(ctx, object.APIServerService(), cluster.Full)
 		switch {
 		case err != nil && cluster.Classify(err).Class == cluster.Forbidden:
 			p.warn(object.Position{}, "this identity may not read Service default/kubernetes, so Services are created without waiting for it",

@@ -26,7 +26,7 @@ func (p *pass) webhookDown(ctx context.Context, id object.ID, fault cluster.Faul
 		if service.Name != "" {
 			h.Detail = p.explainBackend(ctx, service)
 		}
-		if strings.Contains(h.Detail, "no nodes") {
+		if strings.Contains(h.Detail, health.NoNodes) {
 			h.Hint = "Run the same command again once a node has joined."
 		}
 		return h

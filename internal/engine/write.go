@@ -60,7 +60,7 @@ func (p *pass) write(ctx context.Context, it *item) *hold {
 	if h := p.awaitAddresses(ctx, it); h != nil {
 		return h
 	}
-	if plan.IsHook(it.ID.Type()) && !p.opts.DryRun && it.live == nil && p.interceptsRecords(it) {
+	if plan.IsAdmission(it.ID.Type()) && !p.opts.DryRun && it.live == nil && p.interceptsRecords(it) {
 		// What has been applied is recorded while that is still possible. A failure shows at the end of the pass.
 		each(p.loaded(), func(addon string) { _ = p.store.Flush(ctx, addon) })
 	}

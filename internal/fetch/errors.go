@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/phrase"
 )
 
 // Error is why a source could not be fetched.
@@ -100,14 +101,10 @@ func tooMany(what string, limit int) *Error {
 
 // listing joins the first few names.
 func listing(names []string) string {
-	const most = 20
-	switch {
-	case len(names) == 0:
+	if len(names) == 0 {
 		return "nothing"
-	case len(names) > most:
-		return fmt.Sprintf("%s and %d more", listing(names[:most]), len(names)-most)
 	}
-	return printable(strings.Join(names, ", "))
+	return printable(phrase.Some(names, 20))
 }
 
 // printable keeps a server's text from sending commands to a terminal.

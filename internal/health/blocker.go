@@ -85,7 +85,7 @@ func mayOwn(live *unstructured.Unstructured, p *corev1.Pod) bool {
 // Selector returns what selects a workload's pods, and whether it has one.
 func Selector(live *unstructured.Unstructured) (labels.Selector, bool) {
 	content := object.Map(live.Object, "spec", "selector")
-	if kindOf(live) == object.Controller {
+	if kindOf(live) == object.ReplicationController {
 		content = map[string]any{"matchLabels": content}
 	}
 	selector, valid := object.LabelSelector(content)

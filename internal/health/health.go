@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/phrase"
 )
 
 // State says whether waiting for an object is over.
@@ -61,7 +62,7 @@ func Of(live *unstructured.Unstructured, s Surroundings) Verdict {
 		return daemonSet(live, s)
 	case object.StatefulSet:
 		return statefulSet(live, s)
-	case object.ReplicaSet, object.Controller:
+	case object.ReplicaSet, object.ReplicationController:
 		return replicaSet(live, s)
 	case object.Job:
 		return job(live, s)
@@ -124,5 +125,5 @@ func deleting(live *unstructured.Unstructured) Verdict {
 		return Verdict{Progressing, "being deleted"}
 	}
 	return Verdict{Progressing, "being deleted: waiting for " +
-		plural(len(finalizers), "finalizer") + " " + strings.Join(finalizers, ", ")}
+		phrase.Plural(len(finalizers), "finalizer") + " " + strings.Join(finalizers, ", ")}
 }

@@ -33,10 +33,3 @@ func quote(message string) string {
 	}
 	return string(line)
 }
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return noun
-	}
-	return noun + "s"
-}

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/phrase"
 )
 
 // rollout is a workload's status in the terms that all its kinds share.
@@ -119,7 +120,7 @@ func (r rollout) tally() string {
 	case r.ready >= r.want && r.outdated > 0:
 		return fmt.Sprintf("%d of %d pods not updated", r.outdated, r.want)
 	case r.ready >= r.want && r.surplus > 0:
-		return fmt.Sprintf("%d old %s still to stop", r.surplus, plural(int(r.surplus), "pod"))
+		return fmt.Sprintf("%d old %s still to stop", r.surplus, phrase.Plural(int(r.surplus), "pod"))
 	default:
 		return fmt.Sprintf("%d of %d pods", r.ready, r.want)
 	}

@@ -143,7 +143,7 @@ func (f *finder) items(list candidate, apiVersion, kind string) {
 func checkIdentity(content map[string]any, node *yaml.Node) []*flaw {
 	if content["apiVersion"] == nil && content["kind"] == nil {
 		return []*flaw{{node.Line, "this is not a Kubernetes object: it has no apiVersion and no kind",
-			"Add both, or move the file away from the manifests."}}
+			"Add both, or move the file away from the manifests. A chart's values go in " + ListFile + ", under valuesFiles."}}
 	}
 	flaws := []*flaw{
 		checkAPIVersion(content["apiVersion"], node),

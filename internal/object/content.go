@@ -53,7 +53,7 @@ func PodSpecPath(kind Kind) []string {
 	switch kind {
 	case Pod:
 		return []string{"spec"}
-	case Deployment, DaemonSet, StatefulSet, ReplicaSet, Controller, Job:
+	case Deployment, DaemonSet, StatefulSet, ReplicaSet, ReplicationController, Job:
 		return []string{"spec", "template", "spec"}
 	case CronJob:
 		return []string{"spec", "jobTemplate", "spec", "template", "spec"}

@@ -8,7 +8,7 @@ import (
 )
 
 // Plural returns a regular noun in the number that goes with n.
-func Plural[N ~int | ~int32 | ~int64](n N, noun string) string {
+func Plural(n int, noun string) string {
 	if n == 1 {
 		return noun
 	}

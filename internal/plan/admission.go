@@ -87,8 +87,8 @@ func paramsOf(binding, policy *Step) object.ID {
 	return id
 }
 
-// IsHook reports whether a kind registers admission hooks.
-func IsHook(kind object.Kind) bool {
+// IsAdmission reports whether a kind registers admission hooks.
+func IsAdmission(kind object.Kind) bool {
 	return slices.Contains([]object.Kind{
 		object.MutatingWebhooks, object.ValidatingWebhooks, object.MutatingPolicyBinding, object.ValidatingPolicyBinding,
 	}, kind)

@@ -45,6 +45,14 @@ type Obstacle struct {
 	Problems object.Problems
 }
 
+// CodeAPIServer is the code of whatever waits for the API server.
+const CodeAPIServer = "api-server"
+
+// NotReached is the Obstacle of whatever a run has not come to.
+func NotReached() Obstacle {
+	return Obstacle{Code: "not-reached", Message: "the run ended before reaching it", Hint: "Run the same command again.", Brief: true}
+}
+
 // Faulty is the Obstacle of an add-on with errors. It needs at least one.
 func Faulty(code string, problems object.Problems) Obstacle {
 	first := problems[0]

@@ -31,7 +31,7 @@ func Teardown(live []*object.Object, served Served) [][]*Step {
 			g.afterBackend(s, h.service, Applied)
 			g.link(s, Edge{On: h.policy, Need: Applied})
 		}
-		if IsHook(s.ID.Type()) {
+		if IsAdmission(s.ID.Type()) {
 			hooks = append(hooks, s)
 		}
 		if BuiltIn(s.ID.Group) {
@@ -51,7 +51,7 @@ func Teardown(live []*object.Object, served Served) [][]*Step {
 		for len(waves) <= depths[s] {
 			waves = append(waves, nil)
 		}
-		if !IsHook(s.ID.Type()) {
+		if !IsAdmission(s.ID.Type()) {
 			waves[depths[s]] = append(waves[depths[s]], s)
 		}
 	}

@@ -37,7 +37,7 @@ func (c checker) checkTypes(id object.ID, encoded []byte) {
 	case reflect.Bool:
 		want, hint = "true or false", "Write it without quotes."
 	case reflect.Int32, reflect.Int64:
-		want, hint = "a whole number in range", "Write it without quotes."
+		want, hint = "a whole number in range", "Write it in digits, without quotes."
 	case reflect.Slice:
 		want, hint = "a list", `Start each item with "- ".`
 	}

@@ -186,7 +186,7 @@ func (r *renderer) executeChart(ctx context.Context, c *chart.Chart, top common.
 		return nil
 	}
 	if failure := chartFailure.FindStringSubmatch(err.Error()); failure != nil {
-		problem.Message, problem.Hint = "the chart refuses its values"+files.ownWords(failure[1]), "Change the add-on's values."
+		problem.Message, problem.Hint = "the chart refuses its values"+files.ownWords(failure[1]), "Change the add-on's values or valuesFiles, in garboard.yaml or in its set."
 	}
 	r.Errors = append(r.Errors, problem)
 	return nil

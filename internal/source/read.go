@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"syscall"
 
 	"garboard.dev/garboard/internal/manifest"
 	"garboard.dev/garboard/internal/object"
@@ -119,6 +120,9 @@ func openAndRead(ctx context.Context, path string) ([]byte, error) {
 	return readBounded(file, info.Size())
 }
 
+// NoSuchFile is the message about a path that leads nowhere.
+const NoSuchFile = "no such file or folder"
+
 func unreadable(path string, err error) object.Problem {
 	// The position names the path already.
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
@@ -128,12 +132,14 @@ func unreadable(path string, err error) object.Problem {
 	switch {
 	case errors.Is(err, errOutside):
 		problem.Hint = "Use only files within the source."
+	case errors.Is(err, syscall.EISDIR):
+		problem.Message, problem.Hint = "this is a folder", "Name the files in it."
 	case errors.Is(err, fs.ErrPermission):
 		problem.Hint = "Give this user permission to read it."
 	case errors.Is(err, fs.ErrNotExist) && isLink(path):
 		problem.Message, problem.Hint = "the link points to nothing", "Restore its target, or remove the link."
 	case errors.Is(err, fs.ErrNotExist):
-		problem.Message, problem.Hint = "no such file or folder", "Check the path."
+		problem.Message, problem.Hint = NoSuchFile, "Check the path."
 	}
 	return problem
 }

@@ -61,7 +61,7 @@ func (w *walker) folder(ctx context.Context, path, resolved string) {
 
 func (w *walker) skips(folder, name string) bool {
 	// This also skips the ..data folders of a mounted ConfigMap.
-	if !w.anyName && (strings.HasPrefix(name, ".") || name == manifest.ListFile) {
+	if !w.anyName && (strings.HasPrefix(name, ".") || (name == manifest.ListFile && folder == w.named)) {
 		return true
 	}
 	return len(w.excludes) > 0 && w.excludes.dropsFile(relative(w.named, join(folder, name)))
@@ -83,6 +83,8 @@ func (w *walker) entry(ctx context.Context, path, resolved string, entry fs.DirE
 		w.findings.Warn(pos, "the link leads to a folder above this one and is not followed", "Link to the files that you want instead.")
 	case info.IsDir():
 		w.folder(ctx, path, resolved)
+	case !w.anyName && entry.Name() == manifest.ListFile:
+		w.findings.Warn(pos, "this list is not read, and what lies beside it is taken for plain manifests", "To apply the list, give its own folder as the PATH.")
 	case !w.anyName && !isManifest(entry.Name()):
 		if info.Mode().IsRegular() && looksMisSaved(path) {
 			w.findings.Warn(pos, "this looks like a manifest, but is skipped because of its name", "Rename it to end in .yaml, .yml or .json.")

@@ -18,6 +18,8 @@ func slipsGetANextStep(t *testing.T, sh *shell) {
 	down := sandbox.Unstarted(t, sandbox.Options{})
 	sh.env = append(sh.env, "DOWN="+down.Kubeconfig())
 	sh.save(t, "slip/garboard.yml", "")
+	sh.save(t, "outer/inner/garboard.yaml", "apiVersion: garboard.dev/v1alpha1\nkind: Addons\naddons:\n- {name: a, source: {path: stie}}\n")
+	sh.save(t, "empty/README", "")
 	for _, c := range []struct {
 		line   string
 		status int
@@ -40,11 +42,25 @@ func slipsGetANextStep(t *testing.T, sh *shell) {
 		{"garboard apply -k x", 2, "give the kustomization's folder as a PATH"},
 		{"garboard apply --set a=b x", 2, "a chart's values go in garboard.yaml"},
 		{"garboard apply --timeout 30 x", 2, "as in 30s or 5m"},
+		{"garboard apply --create-namespace x", 2, "state the add-on's namespace in garboard.yaml"},
+		{"garboard apply x --wait --timeout 5m", 2, "--wait needs a value: --wait=applied|ready"},
+		{"garboard apply --timout 5m x", 2, "did you mean --timeout?"},
+		{"garboard status --kube-context x", 2, "did you mean --context?"},
+		{"garboard delete -f x", 2, "name each add-on"},
+		{"garboard fleet apply", 2, "use `kubectl apply`"},
+		{"garboard fleet rollback base 3", 2, "the revision as --to"},
+		{"garboard fleet diff empty", 2, "this is a folder. Name the files in it."},
+		{"garboard completion bsh", 2, "Did you mean this?\n  bash"},
+		{"garboard help aply", 2, "Did you mean this?\n  apply"},
+		{"garboard check --offline empty", 1, "add-on empty holds no objects"},
+		{"garboard render --offline outer", 1, "outer/inner/garboard.yaml: this list is not read"},
+		{"garboard render --offline outer/inner", 1, "outer/inner/garboard.yaml:4: outer/inner/stie: no such file or folder"},
+		{"KUBECONFIG=nowhere garboard status", 1, "KUBECONFIG names nowhere, which does not exist"},
 		{"KUBECONFIG= garboard status", 1, "no cluster is configured. Check --kubeconfig"},
 		{"KUBECONFIG= garboard controller", 1, "no cluster is configured. Check --kubeconfig"},
 		{"garboard status --context typo", 1, `context "typo" does not exist. Check --kubeconfig, --context`},
 		{`garboard fleet status --kubeconfig "$DOWN"`, 1, "connection refused. Check --context and that the server is up"},
-		{"garboard fleet status --token wrong", 1, "Check the kubeconfig's certificate authority and credentials."},
+		{"garboard fleet status --token wrong", 1, "may have expired. Log in again"},
 		{"garboard fleet diff --as nobody examples/fleet/base.yaml", 2, "have that right granted to this identity"},
 	} {
 		if output, status := sh.run(t, c.line); status != c.status || !strings.Contains(output, c.says) {

@@ -65,9 +65,7 @@ func (l *loader) readCloud(file, name string) (names []string) {
 	}
 	// Each look-up reads the mappings again, and finds their flaws again.
 	for _, problem := range settings.Findings().Errors {
-		if !slices.Contains(l.Errors, problem) {
-			l.Errors = append(l.Errors, problem)
-		}
+		l.Errors.Note(problem)
 	}
 	return names
 }
