@@ -10,8 +10,10 @@ const (
 
 // Addons is the content of garboard.yaml. Its paths are relative to the file.
 type Addons struct {
+	// APIVersion is the version of the file's format.
 	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
+	// Kind says what the file is.
+	Kind string `json:"kind"`
 
 	// Vars are the values of ${vars.NAME} for every add-on. They may hold ${cluster.NAME}.
 	Vars map[string]string `json:"vars,omitempty"`
@@ -82,9 +84,9 @@ type Addon struct {
 type VarFrom struct {
 	// Name is the variable's name.
 	Name string `json:"name"`
-	// APIVersion of the object. The default is v1.
+	// APIVersion is the object's API version. The default is v1.
 	APIVersion string `json:"apiVersion,omitempty"`
-	// Kind of the object.
+	// Kind is the object's kind.
 	Kind string `json:"kind"`
 	// Object is its "namespace/name", or its "name" at cluster scope.
 	Object string `json:"object"`
@@ -104,22 +106,32 @@ type Patch struct {
 
 // Target selects objects, as in Kustomize. All stated fields must match, and names are regular expressions.
 type Target struct {
-	Group              string `json:"group,omitempty"`
-	Version            string `json:"version,omitempty"`
-	Kind               string `json:"kind,omitempty"`
-	Namespace          string `json:"namespace,omitempty"`
-	Name               string `json:"name,omitempty"`
-	LabelSelector      string `json:"labelSelector,omitempty"`
+	// Group is the objects' API group.
+	Group string `json:"group,omitempty"`
+	// Version is the objects' API version, without the group.
+	Version string `json:"version,omitempty"`
+	// Kind is the objects' kind.
+	Kind string `json:"kind,omitempty"`
+	// Namespace is a regular expression for the objects' namespace.
+	Namespace string `json:"namespace,omitempty"`
+	// Name is a regular expression for the objects' names.
+	Name string `json:"name,omitempty"`
+	// LabelSelector selects by labels, written as for kubectl -l.
+	LabelSelector string `json:"labelSelector,omitempty"`
+	// AnnotationSelector selects by annotations, written like a label selector.
 	AnnotationSelector string `json:"annotationSelector,omitempty"`
 }
 
 // Exclude selects files or objects. All stated fields must match, and each may hold * as a wildcard.
 type Exclude struct {
 	// File is a path within the source, or a base name.
-	File      string `json:"file,omitempty"`
-	Kind      string `json:"kind,omitempty"`
+	File string `json:"file,omitempty"`
+	// Kind is the objects' kind.
+	Kind string `json:"kind,omitempty"`
+	// Namespace is the objects' namespace.
 	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name,omitempty"`
+	// Name is the objects' name.
+	Name string `json:"name,omitempty"`
 }
 
 // OpenShift describes a cluster as OpenShift's release annotations see it.
@@ -139,7 +151,7 @@ type OpenShift struct {
 // HealthCheck judges the objects of one kind with CEL. An expression sees the
 // object as self, and its apiVersion, kind, metadata, spec and status by those names.
 type HealthCheck struct {
-	// Kind is "Kind", or "Kind.group" where that is ambiguous.
+	// Kind is the objects' kind: "Kind", or "Kind.group" where that is ambiguous.
 	Kind string `json:"kind"`
 	// Name limits the check to one object.
 	Name string `json:"name,omitempty"`

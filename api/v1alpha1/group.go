@@ -26,9 +26,15 @@ const (
 	LabelSet = "garboard.dev/set"
 	// FinalizerPrune holds a set and its bindings until their add-ons are deleted.
 	FinalizerPrune = "garboard.dev/prune"
-	// ConditionReady is true when every object is applied and healthy.
-	ConditionReady = "Ready"
+	// AnnotationAddon, on an Event with the reason EventRepaired, names the add-on that has the object.
+	AnnotationAddon = "garboard.dev/addon"
 )
+
+// KindAddonSet is the kind of an AddonSet.
+const KindAddonSet = "AddonSet"
+
+// EventRepaired is the reason of a binding's Event for repaired drift.
+const EventRepaired = "Repaired"
 
 // GroupVersion returns the resources' group and version.
 func GroupVersion() schema.GroupVersion {

@@ -92,7 +92,8 @@ const (
 type Identity struct {
 	// User is a name such as system:serviceaccount:kube-system:addons.
 	// +kubebuilder:validation:MinLength=1
-	User   string   `json:"user"`
+	User string `json:"user"`
+	// Groups are the groups to act as a member of.
 	Groups []string `json:"groups,omitempty"`
 }
 
@@ -125,9 +126,11 @@ type Rollout struct {
 
 // Stage is some clusters that change before the later ones.
 type Stage struct {
+	// Name identifies the stage in the status.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
-	Name            string               `json:"name"`
+	Name string `json:"name"`
+	// ClusterSelector picks the stage's clusters from among the set's. It must not be empty.
 	ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
 }
 
@@ -146,22 +149,27 @@ const (
 
 // AddonSetStatus sums up the set's bindings.
 type AddonSetStatus struct {
+	// ObservedGeneration is the generation of the spec that the status is about.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Conditions has Ready, which is true only if every binding is Ready.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// Revision is the one that the clusters should have.
 	Revision int64 `json:"revision,omitempty"`
 	// LastGoodRevision is the last whose rollout completed. A new cluster gets it.
-	LastGoodRevision int64        `json:"lastGoodRevision,omitempty"`
-	Rollout          RolloutState `json:"rollout,omitempty"`
+	LastGoodRevision int64 `json:"lastGoodRevision,omitempty"`
+	// Rollout is how far Revision has come: Progressing, Halted, Complete or Suspended.
+	Rollout RolloutState `json:"rollout,omitempty"`
 	// Stage is the one that is under way, if it has a name.
 	Stage string `json:"stage,omitempty"`
-	// Clusters counts those that match, UpdatedClusters those at Revision, and ReadyClusters those whose binding is Ready.
+	// Clusters counts the clusters that match.
 	// +optional
 	Clusters int32 `json:"clusters"`
+	// UpdatedClusters counts the clusters that Revision has reached.
 	// +optional
 	UpdatedClusters int32 `json:"updatedClusters"`
+	// ReadyClusters counts the clusters whose binding is Ready.
 	// +optional
 	ReadyClusters int32 `json:"readyClusters"`
 	// History has the revisions that are kept, oldest first.
@@ -170,10 +178,13 @@ type AddonSetStatus struct {
 
 // RevisionStatus is what became of a revision.
 type RevisionStatus struct {
-	Revision int64       `json:"revision"`
-	Created  metav1.Time `json:"created"`
+	// Revision is the revision's number, from 1.
+	Revision int64 `json:"revision"`
+	// Created is when the revision was made.
+	Created metav1.Time `json:"created"`
 	// Changed names the add-ons that differ from the revision before.
-	Changed []string     `json:"changed,omitempty"`
+	Changed []string `json:"changed,omitempty"`
+	// Rollout is what became of the revision: Progressing, Halted, Complete, Suspended, RolledBack or Superseded.
 	Rollout RolloutState `json:"rollout,omitempty"`
 	// Message says why it halted, if it did.
 	Message string `json:"message,omitempty"`

@@ -29,6 +29,7 @@ type Source struct {
 
 // Reference names an object in the set's namespace.
 type Reference struct {
+	// Name is the object's name.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	Name string `json:"name"`
@@ -46,7 +47,7 @@ type GitSource struct {
 
 // OCISource is a folder or file in an OCI artifact.
 type OCISource struct {
-	// URL is oci://HOST/NAME:TAG or oci://HOST/NAME@DIGEST.
+	// URL is the artifact's address: oci://HOST/NAME:TAG or oci://HOST/NAME@DIGEST.
 	URL string `json:"url"`
 	// Path is within the artifact. The default is its root.
 	Path string `json:"path,omitempty"`

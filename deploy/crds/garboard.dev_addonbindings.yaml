@@ -62,103 +62,80 @@ spec:
             description: AddonBindingSpec is what the rollout has decided for the
               cluster.
             properties:
-              assignedAt:
-                format: date-time
-                type: string
               baseline:
                 description: Baseline is the cluster's health before the change.
                 properties:
                   addons:
+                    description: Addons are the add-ons that the cluster had.
                     items:
-                      description: AddonStatus is one add-on on one cluster.
+                      description: AddonBaseline is what a rollout compares of one
+                        add-on.
                       properties:
-                        causes:
-                          description: Causes has the first few reasons why it is
-                            not Ready, failures first.
-                          items:
-                            description: Cause is why something is not as it should
-                              be.
-                            properties:
-                              code:
-                                description: Code is for programs.
-                                type: string
-                              detail:
-                                description: Detail is what lies behind it, and Hint
-                                  what to do next.
-                                type: string
-                              hint:
-                                type: string
-                              message:
-                                type: string
-                              object:
-                                description: Object is the first that it holds up,
-                                  and Source the place of its manifest. Others counts
-                                  the rest.
-                                type: string
-                              others:
-                                format: int32
-                                type: integer
-                              source:
-                                type: string
-                            required:
-                            - code
-                            - message
-                            type: object
-                          type: array
+                        failure:
+                          description: Failure is the code and the object of the first
+                            cause, if the add-on had failed.
+                          type: string
                         name:
+                          description: Name is the add-on's name.
                           type: string
                         ready:
-                          description: Ready counts the healthy objects, of the kinds
-                            that can be unhealthy. Unready counts all that wait or
-                            have failed.
+                          description: Ready counts the objects that were healthy.
                           format: int32
                           type: integer
-                        state:
-                          description: State is where add-ons stand on a cluster.
-                          type: string
                         unready:
+                          description: Unready counts the objects that waited or had
+                            failed.
                           format: int32
                           type: integer
                       required:
                       - name
                       - ready
-                      - state
                       - unready
                       type: object
                     type: array
                   clusterUID:
+                    description: ClusterUID is the UID that the cluster had. The baseline
+                      says nothing of a cluster that has been made anew since.
                     type: string
                 type: object
               cluster:
+                description: Cluster is the name of the Cluster, or of the Secret
+                  that stands for one.
                 type: string
                 x-kubernetes-validations:
                 - message: cluster cannot change
                   rule: self == oldSelf
-              kind:
-                description: Kind is ClusterResourceSet for one that has been taken
-                  over, and otherwise empty. Its Revision is always 1.
-                type: string
               revision:
-                description: Revision is the one that the cluster should have, since
-                  AssignedAt.
+                description: Revision is the one that the cluster should have.
                 format: int64
                 minimum: 1
                 type: integer
               set:
+                description: Set is the set's name.
                 type: string
                 x-kubernetes-validations:
                 - message: set cannot change
                   rule: self == oldSelf
+              setKind:
+                description: SetKind is ClusterResourceSet for one that has been taken
+                  over, whose Revision is always 1. It is absent for an AddonSet.
+                type: string
+                x-kubernetes-validations:
+                - message: setKind cannot change
+                  rule: self == oldSelf
             required:
-            - assignedAt
             - cluster
             - revision
             - set
             type: object
+            x-kubernetes-validations:
+            - message: setKind cannot change
+              rule: has(self.setKind) == has(oldSelf.setKind)
           status:
             description: AddonBindingStatus is what was last seen of the cluster.
             properties:
               addons:
+                description: Addons has each add-on as it was last seen.
                 items:
                   description: AddonStatus is one add-on on one cluster.
                   properties:
@@ -168,26 +145,39 @@ spec:
                       items:
                         description: Cause is why something is not as it should be.
                         properties:
+                          addon:
+                            description: Addon is the add-on that has the object.
+                              Only a fight states it.
+                            type: string
+                          blockedBy:
+                            description: BlockedBy is the add-on in the way, if there
+                              is one. It is named as in the status of its own binding,
+                              which may be another set's.
+                            type: string
                           code:
                             description: Code is for programs.
                             type: string
                           detail:
-                            description: Detail is what lies behind it, and Hint what
-                              to do next.
+                            description: Detail is what lies behind it.
                             type: string
                           hint:
+                            description: Hint is what to do next.
                             type: string
                           message:
+                            description: Message says what is wrong.
                             type: string
                           object:
-                            description: Object is the first that it holds up, and
-                              Source the place of its manifest. Others counts the
-                              rest.
+                            description: Object is the first object that it holds
+                              up.
                             type: string
                           others:
+                            description: Others counts the other objects that it holds
+                              up.
                             format: int32
                             type: integer
                           source:
+                            description: Source is the file and line of that object's
+                              manifest.
                             type: string
                         required:
                         - code
@@ -195,17 +185,19 @@ spec:
                         type: object
                       type: array
                     name:
+                      description: Name is the add-on's name.
                       type: string
                     ready:
                       description: Ready counts the healthy objects, of the kinds
-                        that can be unhealthy. Unready counts all that wait or have
-                        failed.
+                        that can be unhealthy.
                       format: int32
                       type: integer
                     state:
-                      description: State is where add-ons stand on a cluster.
+                      description: 'State is where the add-on stands: Ready, Applied,
+                        Waiting or Failed.'
                       type: string
                     unready:
+                      description: Unready counts the objects that wait or have failed.
                       format: int32
                       type: integer
                   required:
@@ -216,32 +208,43 @@ spec:
                   type: object
                 type: array
               broken:
-                description: Broken says that one has failed at Revision that had
-                  not, and that the cluster has not been Sound since.
+                description: Broken says that an add-on has failed at Revision that
+                  had not, and that the cluster has not been Sound since.
                 type: boolean
               cause:
                 description: Cause is why the cluster is Unreachable or Suspended,
                   or the revision cannot be read.
                 properties:
+                  addon:
+                    description: Addon is the add-on that has the object. Only a fight
+                      states it.
+                    type: string
+                  blockedBy:
+                    description: BlockedBy is the add-on in the way, if there is one.
+                      It is named as in the status of its own binding, which may be
+                      another set's.
+                    type: string
                   code:
                     description: Code is for programs.
                     type: string
                   detail:
-                    description: Detail is what lies behind it, and Hint what to do
-                      next.
+                    description: Detail is what lies behind it.
                     type: string
                   hint:
+                    description: Hint is what to do next.
                     type: string
                   message:
+                    description: Message says what is wrong.
                     type: string
                   object:
-                    description: Object is the first that it holds up, and Source
-                      the place of its manifest. Others counts the rest.
+                    description: Object is the first object that it holds up.
                     type: string
                   others:
+                    description: Others counts the other objects that it holds up.
                     format: int32
                     type: integer
                   source:
+                    description: Source is the file and line of that object's manifest.
                     type: string
                 required:
                 - code
@@ -251,6 +254,7 @@ spec:
                 description: ClusterUID is the UID of the cluster's kube-system Namespace.
                 type: string
               conditions:
+                description: Conditions has Ready, whose reason is State, or Fight.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -314,25 +318,36 @@ spec:
                 items:
                   description: Cause is why something is not as it should be.
                   properties:
+                    addon:
+                      description: Addon is the add-on that has the object. Only a
+                        fight states it.
+                      type: string
+                    blockedBy:
+                      description: BlockedBy is the add-on in the way, if there is
+                        one. It is named as in the status of its own binding, which
+                        may be another set's.
+                      type: string
                     code:
                       description: Code is for programs.
                       type: string
                     detail:
-                      description: Detail is what lies behind it, and Hint what to
-                        do next.
+                      description: Detail is what lies behind it.
                       type: string
                     hint:
+                      description: Hint is what to do next.
                       type: string
                     message:
+                      description: Message says what is wrong.
                       type: string
                     object:
-                      description: Object is the first that it holds up, and Source
-                        the place of its manifest. Others counts the rest.
+                      description: Object is the first object that it holds up.
                       type: string
                     others:
+                      description: Others counts the other objects that it holds up.
                       format: int32
                       type: integer
                     source:
+                      description: Source is the file and line of that object's manifest.
                       type: string
                   required:
                   - code
@@ -340,6 +355,8 @@ spec:
                   type: object
                 type: array
               observedGeneration:
+                description: ObservedGeneration is the generation of the spec that
+                  the status is about.
                 format: int64
                 type: integer
               revision:
@@ -354,14 +371,17 @@ spec:
                 description: Sound says that the add-ons are no worse at Revision
                   than in the baseline.
                 type: boolean
-              soundSince:
-                description: SoundSince is when Sound last changed, or Revision did.
+              soundChangedAt:
+                description: SoundChangedAt is when Sound or Revision last changed,
+                  or a suspension ended. The soak and the timeout count from it.
                 format: date-time
                 type: string
               state:
-                description: State is where add-ons stand on a cluster.
+                description: 'State is where the cluster stands: Ready, Applied, Waiting,
+                  Failed, Unreachable, Suspended or Pending.'
                 type: string
               warnings:
+                description: Warnings has the first few warnings of the last pass.
                 items:
                   type: string
                 type: array

@@ -95,10 +95,13 @@ spec:
                               name.
                             type: string
                           kind:
+                            description: Kind is the objects' kind.
                             type: string
                           name:
+                            description: Name is the objects' name.
                             type: string
                           namespace:
+                            description: Namespace is the objects' namespace.
                             type: string
                         type: object
                       type: array
@@ -114,8 +117,8 @@ spec:
                             description: Failed is true when waiting is pointless.
                             type: string
                           kind:
-                            description: Kind is "Kind", or "Kind.group" where that
-                              is ambiguous.
+                            description: 'Kind is the objects'' kind: "Kind", or "Kind.group"
+                              where that is ambiguous.'
                             type: string
                           name:
                             description: Name limits the check to one object.
@@ -191,18 +194,30 @@ spec:
                               merge patch may name its object itself.
                             properties:
                               annotationSelector:
+                                description: AnnotationSelector selects by annotations,
+                                  written like a label selector.
                                 type: string
                               group:
+                                description: Group is the objects' API group.
                                 type: string
                               kind:
+                                description: Kind is the objects' kind.
                                 type: string
                               labelSelector:
+                                description: LabelSelector selects by labels, written
+                                  as for kubectl -l.
                                 type: string
                               name:
+                                description: Name is a regular expression for the
+                                  objects' names.
                                 type: string
                               namespace:
+                                description: Namespace is a regular expression for
+                                  the objects' namespace.
                                 type: string
                               version:
+                                description: Version is the objects' API version,
+                                  without the group.
                                 type: string
                             type: object
                         type: object
@@ -230,6 +245,7 @@ spec:
                             is a file.
                           properties:
                             name:
+                              description: Name is the object's name.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                               type: string
@@ -279,7 +295,8 @@ spec:
                                 is its root.
                               type: string
                             url:
-                              description: URL is oci://HOST/NAME:TAG or oci://HOST/NAME@DIGEST.
+                              description: 'URL is the artifact''s address: oci://HOST/NAME:TAG
+                                or oci://HOST/NAME@DIGEST.'
                               type: string
                           required:
                           - url
@@ -293,6 +310,7 @@ spec:
                             is a file. All in it but the objects' names is masked.
                           properties:
                             name:
+                              description: Name is the object's name.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                               type: string
@@ -305,6 +323,7 @@ spec:
                             token, identity, known_hosts, ca.crt and .dockerconfigjson.
                           properties:
                             name:
+                              description: Name is the object's name.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                               type: string
@@ -361,15 +380,15 @@ spec:
                           in all output.
                         properties:
                           apiVersion:
-                            description: APIVersion of the object. The default is
-                              v1.
+                            description: APIVersion is the object's API version. The
+                              default is v1.
                             type: string
                           field:
                             description: Field is a path such as status.apiServerURL
                               or data["ca.crt"]. A Secret's data is decoded.
                             type: string
                           kind:
-                            description: Kind of the object.
+                            description: Kind is the object's kind.
                             type: string
                           name:
                             description: Name is the variable's name.
@@ -468,6 +487,7 @@ spec:
                 description: Impersonate is whom to act as in the clusters.
                 properties:
                   groups:
+                    description: Groups are the groups to act as a member of.
                     items:
                       type: string
                     type: array
@@ -545,10 +565,8 @@ spec:
                         ones.
                       properties:
                         clusterSelector:
-                          description: |-
-                            A label selector is a label query over a set of resources. The result of matchLabels and
-                            matchExpressions are ANDed. An empty label selector matches all objects. A null
-                            label selector matches no objects.
+                          description: ClusterSelector picks the stage's clusters
+                            from among the set's. It must not be empty.
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -594,6 +612,7 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                         name:
+                          description: Name identifies the stage in the status.
                           maxLength: 63
                           minLength: 1
                           type: string
@@ -638,14 +657,15 @@ spec:
                     a live object. One that comes from a Secret is masked in all output.
                   properties:
                     apiVersion:
-                      description: APIVersion of the object. The default is v1.
+                      description: APIVersion is the object's API version. The default
+                        is v1.
                       type: string
                     field:
                       description: Field is a path such as status.apiServerURL or
                         data["ca.crt"]. A Secret's data is decoded.
                       type: string
                     kind:
-                      description: Kind of the object.
+                      description: Kind is the object's kind.
                       type: string
                     name:
                       description: Name is the variable's name.
@@ -669,11 +689,12 @@ spec:
             description: AddonSetStatus sums up the set's bindings.
             properties:
               clusters:
-                description: Clusters counts those that match, UpdatedClusters those
-                  at Revision, and ReadyClusters those whose binding is Ready.
+                description: Clusters counts the clusters that match.
                 format: int32
                 type: integer
               conditions:
+                description: Conditions has Ready, which is true only if every binding
+                  is Ready.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -744,16 +765,19 @@ spec:
                         type: string
                       type: array
                     created:
+                      description: Created is when the revision was made.
                       format: date-time
                       type: string
                     message:
                       description: Message says why it halted, if it did.
                       type: string
                     revision:
+                      description: Revision is the revision's number, from 1.
                       format: int64
                       type: integer
                     rollout:
-                      description: RolloutState is how far a revision has come.
+                      description: 'Rollout is what became of the revision: Progressing,
+                        Halted, Complete, Suspended, RolledBack or Superseded.'
                       type: string
                   required:
                   - created
@@ -766,9 +790,12 @@ spec:
                 format: int64
                 type: integer
               observedGeneration:
+                description: ObservedGeneration is the generation of the spec that
+                  the status is about.
                 format: int64
                 type: integer
               readyClusters:
+                description: ReadyClusters counts the clusters whose binding is Ready.
                 format: int32
                 type: integer
               revision:
@@ -776,12 +803,15 @@ spec:
                 format: int64
                 type: integer
               rollout:
-                description: RolloutState is how far a revision has come.
+                description: 'Rollout is how far Revision has come: Progressing, Halted,
+                  Complete or Suspended.'
                 type: string
               stage:
                 description: Stage is the one that is under way, if it has a name.
                 type: string
               updatedClusters:
+                description: UpdatedClusters counts the clusters that Revision has
+                  reached.
                 format: int32
                 type: integer
             type: object

@@ -28,7 +28,7 @@ const longestSetName = 63
 // Convert returns the nearest AddonSet. Its add-ons have the names that a takeover gives them, so that it inherits their records and fields.
 func (s Set) Convert() *v1alpha1.AddonSet {
 	set := &v1alpha1.AddonSet{
-		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.APIVersion, Kind: "AddonSet"},
+		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.APIVersion, Kind: v1alpha1.KindAddonSet},
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.GetNamespace(), Name: shorten(s.GetName(), longestSetName, longestSetName-10), Labels: s.GetLabels()},
 		Spec: v1alpha1.AddonSetSpec{
 			ClusterSelector: s.Spec.ClusterSelector, TakeOwnership: true, Rollout: v1alpha1.Rollout{MaxUnavailable: new(intstr.FromString("100%"))},

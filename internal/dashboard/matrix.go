@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/crs"
 	"garboard.dev/garboard/internal/fleet"
 	"garboard.dev/garboard/internal/report"
 )
@@ -87,7 +88,7 @@ func cellsOf(addons []v1alpha1.Addon, b *v1alpha1.AddonBinding) (cells []cell) {
 		unlisted = stateUnknown
 	case status.State == "" || status.State == v1alpha1.StatePending:
 		unlisted = stateOf(v1alpha1.StatePending)
-	case b.Spec.Kind != "":
+	case b.Spec.SetKind == crs.Kind:
 		unlisted = stateOf(v1alpha1.StateApplied) // A ClusterResourceSet's source is followed no further.
 	default:
 		return cells // The cluster's revision does not have the others.

@@ -18,6 +18,7 @@ import (
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/revision"
+	"garboard.dev/garboard/internal/rollout"
 )
 
 const (
@@ -101,10 +102,10 @@ func (t *turn) bind(ctx context.Context, assign map[string]int64) error {
 			b = newBinding(revision.OwnerOf(t.set), m.Name)
 		}
 		if setFinalizer(b, hold); assigned {
-			b.Spec.Revision, b.Spec.AssignedAt = number, metav1.NewTime(t.now)
+			b.Spec.Revision = number
 			// The cure of a change is measured against the health before that change.
 			if harmed := !b.Status.Sound && b.Status.Revision != t.set.Status.LastGoodRevision; len(b.Status.Addons) > 0 && (!harmed || b.Spec.Baseline == nil) {
-				b.Spec.Baseline = &v1alpha1.Baseline{ClusterUID: b.Status.ClusterUID, Addons: b.Status.Addons}
+				b.Spec.Baseline = rollout.BaselineOf(&b.Status)
 			}
 		}
 		t.bindings[m.Name] = b

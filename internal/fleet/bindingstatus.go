@@ -55,7 +55,7 @@ func (c *clusters) record(ctx context.Context, st *station, s *stay, repairs []e
 	status.ObservedGeneration = b.Generation
 	stamp(status, b.Status)
 	reason, message := explain(status)
-	if s.takeover != nil && reason == reasonReady {
+	if s.takeover != nil && reason == v1alpha1.ReasonReady {
 		message = "every source is applied"
 	}
 	setReady(&status.Conditions, b.Generation, reason, message)
@@ -70,7 +70,7 @@ func stamp(status *v1alpha1.AddonBindingStatus, before v1alpha1.AddonBindingStat
 	// Time in suspension neither soaks a change nor counts against it.
 	resumed := before.State == v1alpha1.StateSuspended && status.State != before.State
 	if status.Sound != before.Sound || status.Revision != before.Revision || resumed {
-		status.SoundSince = now
+		status.SoundChangedAt = now
 	}
 }
 
@@ -117,7 +117,7 @@ func (st *station) describe(status *v1alpha1.AddonBindingStatus, s *stay, r *kee
 	for _, f := range r.Fights {
 		if st.winners[f.Addon] == s.claim && len(status.Fights) < mostListed {
 			status.Fights = append(status.Fights, v1alpha1.Cause{
-				Code: "fight", Message: clip(f.Message(), longestText), Hint: clip(f.Hint(), longestText), Object: f.ID.String(), Source: f.Pos.String(),
+				Code: "fight", Message: clip(f.Message(), longestText), Hint: clip(f.Hint(), longestText), Object: f.ID.String(), Source: f.Pos.String(), Addon: f.Addon,
 			})
 		}
 	}
@@ -129,14 +129,14 @@ func (st *station) describe(status *v1alpha1.AddonBindingStatus, s *stay, r *kee
 
 // explain returns the reason and message of a binding's Ready condition.
 func explain(status *v1alpha1.AddonBindingStatus) (reason, message string) {
-	reason = string(status.State)
+	reason = reasonIn(status)
 	switch {
 	case status.Cause != nil:
 		return reason, sentence(*status.Cause)
 	case status.State == v1alpha1.StatePending:
 		return reason, fmt.Sprintf("revision %d is being applied", status.Revision)
-	case len(status.Fights) > 0 && status.State != v1alpha1.StateFailed:
-		return reasonFight, status.Fights[0].Message
+	case reason == v1alpha1.ReasonFight:
+		return reason, status.Fights[0].Message
 	}
 	for _, a := range status.Addons {
 		if a.State == status.State && len(a.Causes) > 0 {
@@ -152,18 +152,19 @@ func (c *clusters) tellRepairs(ctx context.Context, st *station, s *stay, repair
 			c.metrics.repairs.WithLabelValues(s.set.GetNamespace(), s.set.GetName()).Inc()
 			// Events that differ only in their notes would be folded into one.
 			target := &corev1.ObjectReference{Kind: o.ID.Kind, Namespace: o.ID.Namespace, Name: o.ID.Name}
-			c.tell(ctx, s, target, false, "Repaired", fmt.Sprintf("%s: %s", o.ID, o.Drift))
+			c.tell(ctx, s, event{reason: v1alpha1.EventRepaired, note: fmt.Sprintf("%s: %s", o.ID, o.Drift), target: target, addon: o.Addon})
 		}
 	}
 }
 
-func (c *clusters) tell(ctx context.Context, s *stay, target *corev1.ObjectReference, warning bool, reason, note string) {
+func (c *clusters) tell(ctx context.Context, s *stay, e event) {
 	b := s.binding
-	log.FromContext(ctx).Info(note, "reason", reason, "set", b.Spec.Set)
-	note = "cluster " + b.Spec.Cluster + ": " + note
-	if c.event(b, target, warning, reason, note); s.takeover != nil {
+	log.FromContext(ctx).Info(e.note, "reason", e.reason, "set", b.Spec.Set)
+	e.note = "cluster " + b.Spec.Cluster + ": " + e.note
+	if c.emit(b, e); s.takeover != nil {
 		// That is where its users look.
-		c.event(s.takeover.Unstructured, cmp.Or(target, &corev1.ObjectReference{Kind: "Cluster", Namespace: b.Namespace, Name: b.Spec.Cluster}), warning, reason, note)
+		e.target = cmp.Or(e.target, &corev1.ObjectReference{Kind: "Cluster", Namespace: b.Namespace, Name: b.Spec.Cluster})
+		c.emit(s.takeover.Unstructured, e)
 	}
 }
 
@@ -178,7 +179,7 @@ func (c *clusters) saveStatus(ctx context.Context, s *stay, status *v1alpha1.Add
 	}
 	ready := Readiness(status.Conditions)
 	if status.State != v1alpha1.StatePending && (ready.Reason != Readiness(before.Conditions).Reason || status.Revision != before.Revision) {
-		c.tell(ctx, s, nil, Troubled(ready.Reason), ready.Reason, ready.Message)
+		c.tell(ctx, s, event{reason: ready.Reason, note: ready.Message, warning: Troubled(ready.Reason)})
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -69,6 +70,10 @@ func causeOf(group *engine.Group) v1alpha1.Cause {
 	}
 	if len(group.Outcomes) > 0 && group.Outcomes[0].ID.Kind != "" {
 		c.Object, c.Source, c.Others = group.Outcomes[0].ID.String(), group.Outcomes[0].Pos.String(), int32(len(group.Outcomes)-1)
+	}
+	// Objects share a cause, but not always the add-on through which it reaches them.
+	for _, o := range group.Outcomes {
+		c.BlockedBy = cmp.Or(c.BlockedBy, o.BlockedBy)
 	}
 	return c
 }

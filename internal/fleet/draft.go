@@ -54,7 +54,7 @@ func NewDraft(ctx context.Context, live client.Reader, namespace string, objects
 			d.secrets[key], namespaces = &corev1.Secret{}, append(namespaces, key.Namespace)
 			problems = append(problems, decode(o, d.secrets[key])...)
 		default:
-			if strings.EqualFold(o.GetKind(), "AddonSet") || strings.EqualFold(o.ID().Group, v1alpha1.GroupVersion().Group) {
+			if strings.EqualFold(o.GetKind(), v1alpha1.KindAddonSet) || strings.EqualFold(o.ID().Group, v1alpha1.GroupVersion().Group) {
 				problems = append(problems, d.addStated(o)...)
 			}
 		}
@@ -80,7 +80,7 @@ func NewDraft(ctx context.Context, live client.Reader, namespace string, objects
 }
 
 func (d *Draft) addStated(o *object.Object) object.Problems {
-	if o.GetAPIVersion() != v1alpha1.APIVersion || o.GetKind() != "AddonSet" {
+	if o.GetAPIVersion() != v1alpha1.APIVersion || o.GetKind() != v1alpha1.KindAddonSet {
 		return object.Problems{{Pos: o.Pos, Message: "this is not an AddonSet of " + v1alpha1.APIVersion, Hint: "Correct apiVersion and kind, or upgrade Garboard."}}
 	}
 	if len(validation.IsDNS1123Subdomain(o.GetName()))+len(validation.IsValidLabelValue(o.GetName())) > 0 {

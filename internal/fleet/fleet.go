@@ -84,7 +84,7 @@ type fleet struct {
 	// client reads from the cache, which has only the metadata of Secrets and ConfigMaps. live asks the server.
 	client  client.Client
 	live    client.Reader
-	events  events.EventRecorder
+	events  events.AnnotatedEventRecorder
 	sources revision.Sources
 	// These hold Cluster API's Clusters, ClusterResourceSets and ClusterResourceSetBindings.
 	capi, resourceSets, resourceBindings *optional
@@ -126,16 +126,28 @@ func Setup(ctx context.Context, m manager.Manager, opts Options) error {
 // An Event's note holds 1 kB.
 const longestNote = 1000
 
-func (f *fleet) event(about runtime.Object, target *corev1.ObjectReference, warning bool, reason, note string) {
+type event struct {
+	reason, note string
+	warning      bool
+	// target is the object that it concerns, and addon has that. Both are optional.
+	target *corev1.ObjectReference
+	addon  string
+}
+
+func (f *fleet) emit(about runtime.Object, e event) {
 	kind := corev1.EventTypeNormal
-	if warning {
+	if e.warning {
 		kind = corev1.EventTypeWarning
 	}
 	var related runtime.Object
-	if target != nil {
-		related = target
+	if e.target != nil {
+		related = e.target
 	}
-	f.events.Eventf(about, related, kind, reason, "Reconcile", "%s", clip(note, longestNote))
+	var annotations map[string]string
+	if e.addon != "" {
+		annotations = map[string]string{v1alpha1.AnnotationAddon: e.addon}
+	}
+	f.events.AnnotatedEventf(about, related, annotations, kind, e.reason, "Reconcile", "%s", clip(e.note, longestNote))
 }
 
 // tasks owns the goroutines that outlive a reconcile. The Lease is given up only when they have ended.

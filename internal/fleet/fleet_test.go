@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"garboard.dev/garboard/internal/engine"
 )
 
 // The values come from another implementation of FNV-1a. Two releases that disagreed would both keep a cluster.
@@ -22,6 +24,17 @@ func TestShardsAreStableAndEven(t *testing.T) {
 		if size < 200 || size > 300 {
 			t.Fatalf("1,000 clusters are split %v", sizes)
 		}
+	}
+}
+
+func TestCauseNamesTheAddonInTheWayOfAnyOfItsObjects(t *testing.T) {
+	cause := engine.Cause{Code: "not-ready", Message: "needs DaemonSet kube-system/cni"}
+	result := &engine.Result{Objects: []engine.Outcome{
+		{Addon: "dns", State: engine.Waiting, Cause: cause},
+		{Addon: "dns", State: engine.Waiting, Cause: cause, BlockedBy: "cni"},
+	}}
+	if causes := addonStatus("dns", result).Causes; len(causes) != 1 || causes[0].BlockedBy != "cni" {
+		t.Errorf("got %+v, want one cause that is blocked by cni", causes)
 	}
 }
 

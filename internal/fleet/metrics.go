@@ -32,11 +32,11 @@ func newMetrics() (*metrics, error) {
 }
 
 func (m *metrics) set(set *v1alpha1.AddonSet, state v1alpha1.RolloutState, all tally) {
-	for _, reason := range []v1alpha1.State{
-		v1alpha1.StateReady, v1alpha1.StateApplied, v1alpha1.StateWaiting, v1alpha1.StateFailed,
-		v1alpha1.StateUnreachable, v1alpha1.StateSuspended, v1alpha1.StatePending, reasonFight,
+	for _, reason := range []string{
+		v1alpha1.ReasonReady, v1alpha1.ReasonApplied, v1alpha1.ReasonWaiting, v1alpha1.ReasonFailed,
+		v1alpha1.ReasonUnreachable, v1alpha1.ReasonSuspended, v1alpha1.ReasonPending, v1alpha1.ReasonFight,
 	} {
-		m.clusters.WithLabelValues(set.Namespace, set.Name, string(reason)).Set(float64(len(all.by[string(reason)])))
+		m.clusters.WithLabelValues(set.Namespace, set.Name, reason).Set(float64(len(all.by[reason])))
 	}
 	halted := 0.0
 	if state == v1alpha1.RolloutHalted {

@@ -114,7 +114,7 @@ func (t *turn) resolve(ctx context.Context) (resolution, error) {
 }
 
 func (t *turn) nextLook() time.Time {
-	interval := max(duration(t.set.Spec.Interval, defaultInterval), time.Second) // Kubernetes 1.24 lets less through.
+	interval := max(cmp.Or(t.set.Spec.Interval, &metav1.Duration{Duration: defaultInterval}).Duration, time.Second) // Kubernetes 1.24 lets less through.
 	switch {
 	case len(t.last.problems) > 0:
 		return t.last.at.Add(min(interval, sourceRetry))
@@ -196,6 +196,6 @@ func (s *sets) look(ctx context.Context, set *v1alpha1.AddonSet) (r resolution, 
 		return r, err
 	}
 	r.latest = number + 1
-	s.event(set, nil, false, "NewRevision", fmt.Sprintf("revision %d changes %s", r.latest, cmp.Or(strings.Join(changed, ", "), "no add-on")))
+	s.emit(set, event{reason: "NewRevision", note: fmt.Sprintf("revision %d changes %s", r.latest, cmp.Or(strings.Join(changed, ", "), "no add-on"))})
 	return r, nil
 }

@@ -6,40 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"garboard.dev/garboard/api/v1alpha1"
-	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/revision"
 	"garboard.dev/garboard/internal/rollout"
 )
 
-const (
-	defaultTimeout      = 10 * time.Minute
-	defaultHistoryLimit = 10
-)
-
-func duration(stated *metav1.Duration, otherwise time.Duration) time.Duration {
-	if stated == nil {
-		return otherwise
-	}
-	return stated.Duration
-}
-
-func stagesOf(set *v1alpha1.AddonSet) (stages []labels.Selector, _ error) {
-	for _, stage := range set.Spec.Rollout.Stages {
-		selector, err := member.Selector(stage.ClusterSelector)
-		if err != nil {
-			return nil, fmt.Errorf("stage %s: %w", stage.Name, err)
-		}
-		stages = append(stages, selector)
-	}
-	return append(stages, labels.Everything()), nil
-}
+const defaultHistoryLimit = 10
 
 // maxUnavailable checks what the CRD does too, but not on Kubernetes 1.24.
 func maxUnavailable(set *v1alpha1.AddonSet, clusters int) (int, error) {
@@ -61,7 +36,7 @@ func (t *turn) find(number int64) (revision.Info, bool) {
 
 func (t *turn) latest() int64 { return t.revisions[len(t.revisions)-1].Number }
 
-func (t *turn) rollOut(ctx context.Context, stages []labels.Selector, sources resolution) error {
+func (t *turn) rollOut(ctx context.Context, stages rollout.Stages, sources resolution) error {
 	if err := t.unbind(ctx); err != nil {
 		return err
 	}
@@ -74,7 +49,7 @@ func (t *turn) rollOut(ctx context.Context, stages []labels.Selector, sources re
 	}
 	target, exists := t.find(number)
 	if !exists {
-		return t.refuse(ctx, reasonInvalid, fmt.Sprintf("the annotation %s names no revision that is kept", v1alpha1.AnnotationRollbackTo))
+		return t.refuse(ctx, v1alpha1.ReasonInvalidSpec, fmt.Sprintf("the annotation %s names no revision that is kept", v1alpha1.AnnotationRollbackTo))
 	}
 	in := t.input(stages, target)
 	decision := rollout.Decision{State: v1alpha1.RolloutSuspended, Stage: -1}
@@ -92,20 +67,16 @@ func (t *turn) rollOut(ctx context.Context, stages []labels.Selector, sources re
 	return t.forgetOld(ctx)
 }
 
-func (t *turn) input(stages []labels.Selector, target revision.Info) rollout.Input {
-	spec := t.set.Spec.Rollout
+func (t *turn) input(stages rollout.Stages, target revision.Info) rollout.Input {
 	most, _ := maxUnavailable(t.set, len(t.matching)) // A set with that error does not get here.
-	in := rollout.Input{
-		Target: target.Number, Began: target.Created.Time, Now: t.now,
-		MaxUnavailable: most, Soak: duration(spec.Soak, 0), Timeout: duration(spec.Timeout, defaultTimeout),
-	}
+	in := rollout.Input{Target: target.Number, Began: target.Created.Time, Now: t.now, MaxUnavailable: most}
+	in.Soak, in.Timeout = rollout.Patience(t.set)
 	if good, kept := t.find(t.set.Status.LastGoodRevision); kept {
 		in.LastGood = good.Number
 	}
 	for _, m := range t.matching {
 		b := t.bindings[m.Name]
-		stage := slices.IndexFunc(stages, func(s labels.Selector) bool { return s.Matches(m.Labels) })
-		in.Clusters = append(in.Clusters, rollout.Cluster{Name: m.Name, Stage: stage, Paused: m.Paused || (b != nil && b.DeletionTimestamp != nil), Binding: b})
+		in.Clusters = append(in.Clusters, rollout.Cluster{Name: m.Name, Stage: stages.Of(m.Labels), Paused: m.Paused || (b != nil && b.DeletionTimestamp != nil), Binding: b})
 	}
 	return in
 }

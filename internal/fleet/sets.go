@@ -22,6 +22,7 @@ import (
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/revision"
+	"garboard.dev/garboard/internal/rollout"
 )
 
 // sets reconciles AddonSets: it makes revisions, and assigns them to clusters.
@@ -165,10 +166,10 @@ func (t *turn) run(ctx context.Context) (err error) {
 		return err
 	}
 	selector, invalid := member.Selector(t.set.Spec.ClusterSelector)
-	stages, badStage := stagesOf(t.set)
+	stages, badStage := rollout.StagesOf(t.set)
 	_, badPace := maxUnavailable(t.set, 0)
 	if invalid = errors.Join(invalid, badStage, badPace); invalid != nil {
-		return t.refuse(ctx, reasonInvalid, invalid.Error())
+		return t.refuse(ctx, v1alpha1.ReasonInvalidSpec, invalid.Error())
 	}
 	t.matching = slices.DeleteFunc(all, func(m member.Member) bool { return !selector.Matches(m.Labels) })
 	sources, err := t.resolve(ctx)
@@ -208,5 +209,5 @@ func (t *turn) finish(ctx context.Context) error {
 	if err := t.unbind(ctx); err != nil {
 		return err
 	}
-	return t.refuse(ctx, "Deleting", "its add-ons are being deleted from "+t.leaving()+". To leave them, set deletionPolicy: Orphan")
+	return t.refuse(ctx, v1alpha1.ReasonDeleting, "its add-ons are being deleted from "+t.leaving()+". To leave them, set deletionPolicy: Orphan")
 }

@@ -15,28 +15,36 @@ import (
 	"garboard.dev/garboard/internal/rollout"
 )
 
-// The reasons of a Ready condition, beside a binding's states. They are public contract.
-const (
-	reasonReady       = "Ready"
-	reasonFight       = "Fight"
-	reasonHalted      = "Halted"
-	reasonSourceError = "SourceError"
-	reasonInvalid     = "InvalidSpec"
-	reasonProgressing = "Progressing"
-)
-
 // Troubled reports whether the reason of a Ready condition calls for a person.
 func Troubled(reason string) bool {
 	return slices.Contains([]string{
-		reasonHalted, reasonSourceError, reasonInvalid, reasonFight, string(v1alpha1.StateFailed), string(v1alpha1.StateUnreachable),
+		v1alpha1.ReasonHalted, v1alpha1.ReasonSourceError, v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonFight, v1alpha1.ReasonFailed, v1alpha1.ReasonUnreachable,
 	}, reason)
+}
+
+// ReasonOf is the reason of a binding's Ready condition as it counts now, and Pending for no binding.
+// Good news lapses with a new assignment. Bad news stands until there is other.
+func ReasonOf(b *v1alpha1.AddonBinding) string {
+	if b != nil {
+		if reason := reasonIn(&b.Status); reason != "" && (b.Status.ObservedGeneration == b.Generation || Troubled(reason)) {
+			return reason
+		}
+	}
+	return v1alpha1.ReasonPending
+}
+
+func reasonIn(status *v1alpha1.AddonBindingStatus) string {
+	if len(status.Fights) > 0 && status.Cause == nil && status.State != v1alpha1.StatePending && status.State != v1alpha1.StateFailed {
+		return v1alpha1.ReasonFight
+	}
+	return string(status.State)
 }
 
 func setReady(conditions *[]metav1.Condition, generation int64, reason, message string) {
 	ready := metav1.Condition{
 		Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, ObservedGeneration: generation, Reason: reason, Message: clip(message, longestText),
 	}
-	if reason == reasonReady {
+	if reason == v1alpha1.ReasonReady {
 		ready.Status = metav1.ConditionTrue
 	}
 	meta.SetStatusCondition(conditions, ready)
@@ -65,7 +73,7 @@ func (t *turn) report(ctx context.Context, sources resolution, target int64, d r
 		status.LastGoodRevision = target
 	}
 	tally := t.tally(target)
-	status.Clusters, status.UpdatedClusters, status.ReadyClusters = int32(len(t.matching)), tally.updated, int32(len(tally.by[reasonReady]))
+	status.Clusters, status.UpdatedClusters, status.ReadyClusters = int32(len(t.matching)), tally.updated, int32(len(tally.by[v1alpha1.ReasonReady]))
 	if d.State == v1alpha1.RolloutHalted {
 		d.Halt += t.because(d.Culprit)
 	}
@@ -78,7 +86,7 @@ func (t *turn) report(ctx context.Context, sources resolution, target int64, d r
 		reason, message := t.verdict(sources, target, d, tally)
 		setReady(&status.Conditions, t.set.Generation, reason, message)
 	} else if status.ObservedGeneration != t.set.Generation {
-		setReady(&status.Conditions, t.set.Generation, reasonProgressing, "its sources are being read")
+		setReady(&status.Conditions, t.set.Generation, v1alpha1.ReasonProgressing, "its sources are being read")
 	}
 	return t.saveStatus(ctx, status)
 }
@@ -92,16 +100,11 @@ type tally struct {
 func (t *turn) tally(target int64) tally {
 	all := tally{by: map[string][]string{}}
 	for _, m := range t.matching {
-		reason := string(v1alpha1.StatePending)
-		if b := t.bindings[m.Name]; b != nil {
-			// Good news lapses with a new assignment. Bad news stands until there is other.
-			if last := Readiness(b.Status.Conditions).Reason; b.Status.ObservedGeneration == b.Generation || Troubled(last) {
-				reason = cmp.Or(last, reason)
-			}
-			if b.Status.Revision == target {
-				all.updated++
-			}
+		b := t.bindings[m.Name]
+		if b != nil && b.Status.Revision == target {
+			all.updated++
 		}
+		reason := ReasonOf(b)
 		all.by[reason] = append(all.by[reason], m.Name)
 	}
 	return all
@@ -128,27 +131,27 @@ func (t *turn) verdict(sources resolution, target int64, d rollout.Decision, all
 	}
 	switch {
 	case d.State == v1alpha1.RolloutHalted:
-		return reasonHalted, fmt.Sprintf("revision %d has halted: %s", target, d.Halt)
+		return v1alpha1.ReasonHalted, fmt.Sprintf("revision %d has halted: %s", target, d.Halt)
 	case len(sources.problems) > 0:
-		return reasonSourceError, summary(sources.problems)
+		return v1alpha1.ReasonSourceError, summary(sources.problems)
 	case d.State == v1alpha1.RolloutSuspended:
-		return "Suspended", "spec.suspend is set"
-	case some(string(v1alpha1.StateFailed), reasonFight, string(v1alpha1.StateUnreachable)):
+		return v1alpha1.ReasonSuspended, "spec.suspend is set"
+	case some(v1alpha1.ReasonFailed, v1alpha1.ReasonFight, v1alpha1.ReasonUnreachable):
 		return reason, message
 	case len(t.matching) == 0:
-		return "NoClusters", "no cluster in this namespace matches clusterSelector"
+		return v1alpha1.ReasonNoClusters, "no cluster in this namespace matches clusterSelector"
 	case d.State == v1alpha1.RolloutProgressing && int(all.updated) == len(t.matching):
-		return reasonProgressing, fmt.Sprintf("every cluster has revision %d, and has yet to prove sound with it", target)
+		return v1alpha1.ReasonProgressing, fmt.Sprintf("every cluster has revision %d, and has yet to prove sound with it", target)
 	case d.State == v1alpha1.RolloutProgressing:
-		return reasonProgressing, fmt.Sprintf("%d of %d clusters have revision %d", all.updated, len(t.matching), target)
-	case some(string(v1alpha1.StateWaiting), string(v1alpha1.StateApplied), string(v1alpha1.StateSuspended), string(v1alpha1.StatePending)):
+		return v1alpha1.ReasonProgressing, fmt.Sprintf("%d of %d clusters have revision %d", all.updated, len(t.matching), target)
+	case some(v1alpha1.ReasonWaiting, v1alpha1.ReasonApplied, v1alpha1.ReasonSuspended, v1alpha1.ReasonPending):
 		return reason, message
-	case len(all.by[reasonReady]) < len(t.matching):
-		return reasonProgressing, "a cluster is in a state that this release does not know"
+	case len(all.by[v1alpha1.ReasonReady]) < len(t.matching):
+		return v1alpha1.ReasonProgressing, "a cluster is in a state that this release does not know"
 	case target != t.latest():
-		return "RolledBack", fmt.Sprintf("all %d clusters are ready, but at revision %d in place of %d", len(t.matching), target, t.latest())
+		return v1alpha1.ReasonRolledBack, fmt.Sprintf("all %d clusters are ready, but at revision %d in place of %d", len(t.matching), target, t.latest())
 	}
-	return reasonReady, fmt.Sprintf("all %d clusters are ready at revision %d", len(t.matching), target)
+	return v1alpha1.ReasonReady, fmt.Sprintf("all %d clusters are ready at revision %d", len(t.matching), target)
 }
 
 func (t *turn) history(target int64, d rollout.Decision) []v1alpha1.RevisionStatus {
@@ -182,10 +185,10 @@ func (t *turn) saveStatus(ctx context.Context, status *v1alpha1.AddonSetStatus) 
 	}
 	tell := func(warning bool, reason, note string) {
 		log.FromContext(ctx).Info(note, "reason", reason)
-		t.event(t.set, nil, warning, reason, note)
+		t.emit(t.set, event{reason: reason, note: note, warning: warning})
 	}
 	if status.Revision != 0 && status.Revision < before.Revision {
-		tell(true, "RolledBack", fmt.Sprintf("going back from revision %d to %d", before.Revision, status.Revision))
+		tell(true, v1alpha1.ReasonRolledBack, fmt.Sprintf("going back from revision %d to %d", before.Revision, status.Revision))
 	}
 	if status.LastGoodRevision != before.LastGoodRevision {
 		tell(false, "RolloutComplete", fmt.Sprintf("revision %d is rolled out", status.LastGoodRevision))

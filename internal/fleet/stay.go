@@ -37,7 +37,7 @@ func (c *clusters) stays(ctx context.Context, key types.NamespacedName, m *membe
 	for _, b := range c.bindings(ctx, key.Namespace, client.MatchingFields{byCluster: key.Name}) {
 		s := &stay{binding: b.DeepCopy()}
 		find := c.findAddonSet
-		if b.Spec.Kind == crs.Kind {
+		if b.Spec.SetKind == crs.Kind {
 			find = c.findTakeover
 		}
 		owner, err := find(ctx, s)
@@ -124,7 +124,7 @@ func (c *clusters) direct(ctx context.Context, m member.Member, st *station, sta
 		case s.addons != nil && s.addons.Spec.Suspend:
 			s.state, s.cause = v1alpha1.StateSuspended, &v1alpha1.Cause{Code: "suspended", Message: "the set is suspended"}
 		case m.Paused:
-			s.state, s.cause = v1alpha1.StateSuspended, &v1alpha1.Cause{Code: "paused", Message: "the cluster is paused"}
+			s.state, s.cause = v1alpha1.StateSuspended, &v1alpha1.Cause{Code: v1alpha1.CodePaused, Message: "the cluster is paused"}
 		case !s.leaving():
 			w, err := c.wishOf(ctx, s)
 			if err != nil {

@@ -58,7 +58,7 @@ func setUpTakeovers(m manager.Manager, f *fleet) error {
 		WatchesRawSource(f.resourceSets.source(itself)).WatchesRawSource(f.resourceBindings.source(neighbours)).WatchesRawSource(f.capi.source(neighbours)).
 		Watches(partial("Secret"), using("Secret")).Watches(partial("ConfigMap"), using("ConfigMap")).
 		Watches(&v1alpha1.AddonBinding{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
-			if spec := o.(*v1alpha1.AddonBinding).Spec; spec.Kind == crs.Kind {
+			if spec := o.(*v1alpha1.AddonBinding).Spec; spec.SetKind == crs.Kind {
 				return requestFor(o.GetNamespace(), spec.Set)
 			}
 			return nil
@@ -181,7 +181,7 @@ func (t *takeovers) bind(ctx context.Context, set crs.Set, members []member.Memb
 	for _, b := range t.bindings(ctx, owner.Namespace, client.MatchingLabels{v1alpha1.LabelSet: owner.Label}) {
 		if owner.Owns(&b) && slices.ContainsFunc(members, func(m member.Member) bool { return m.Name == b.Spec.Cluster }) {
 			kept[b.Spec.Cluster] = b
-		} else if b.Spec.Kind == crs.Kind {
+		} else if b.Spec.SetKind == crs.Kind {
 			writes.Go(func() error {
 				return client.IgnoreNotFound(t.client.Delete(ctx, b.DeepCopy(), client.Preconditions{UID: &b.UID}))
 			})
@@ -190,7 +190,7 @@ func (t *takeovers) bind(ctx context.Context, set crs.Set, members []member.Memb
 	for _, m := range members {
 		if _, exists := kept[m.Name]; !exists {
 			b := newBinding(owner, m.Name)
-			b.Spec.Kind, b.Spec.Revision, b.Spec.AssignedAt = crs.Kind, 1, metav1.Now()
+			b.Spec.SetKind, b.Spec.Revision = crs.Kind, 1
 			writes.Go(func() error { return t.client.Create(ctx, b) })
 		}
 	}
@@ -254,15 +254,15 @@ func AsAddonSet(set crs.Set) v1alpha1.AddonSet {
 	shown.Kind, shown.Name, shown.UID = crs.Kind, set.GetName(), set.GetUID()
 	switch status, message := set.Applied(); {
 	case status == "":
-		setReady(&shown.Status.Conditions, 0, "Pending", "the ClusterResourceSet matches no cluster, or no controller has seen it")
+		setReady(&shown.Status.Conditions, 0, v1alpha1.ReasonPending, "the ClusterResourceSet matches no cluster, or no controller has seen it")
 	case status == "True" && set.Repairs() && message != crs.Repairing:
-		setReady(&shown.Status.Conditions, 0, "Pending", "no controller has seen that drift is to be repaired")
+		setReady(&shown.Status.Conditions, 0, v1alpha1.ReasonPending, "no controller has seen that drift is to be repaired")
 	case status == "True":
-		setReady(&shown.Status.Conditions, 0, reasonReady, "the ClusterResourceSet is applied everywhere")
+		setReady(&shown.Status.Conditions, 0, v1alpha1.ReasonReady, "the ClusterResourceSet is applied everywhere")
 	case strings.HasSuffix(message, underWay):
-		setReady(&shown.Status.Conditions, 0, reasonProgressing, message)
+		setReady(&shown.Status.Conditions, 0, v1alpha1.ReasonProgressing, message)
 	default:
-		setReady(&shown.Status.Conditions, 0, string(v1alpha1.StateFailed), message)
+		setReady(&shown.Status.Conditions, 0, v1alpha1.ReasonFailed, message)
 	}
 	return shown
 }

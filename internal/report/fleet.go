@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/crs"
 	"garboard.dev/garboard/internal/fleet"
 )
 
@@ -43,7 +44,7 @@ func (s Set) Ready() metav1.Condition {
 	if ready := fleet.Readiness(s.Status.Conditions); ready.ObservedGeneration == s.Generation {
 		return ready
 	}
-	return metav1.Condition{Status: metav1.ConditionUnknown, Reason: "Pending", Message: "no controller has seen this spec yet"}
+	return metav1.Condition{Status: metav1.ConditionUnknown, Reason: v1alpha1.ReasonPending, Message: "no controller has seen this spec yet"}
 }
 
 // Fleet writes a matrix for each set, and then each cause once, with the clusters that it holds up.
@@ -70,6 +71,25 @@ func (p Printer) Fleet(sets []Set) {
 	}
 }
 
+// Cell is where an add-on stands on a binding's cluster, by the rule of fleet.ReasonOf.
+// It is empty if the cluster's revision does not have the add-on.
+func Cell(b *v1alpha1.AddonBinding, addon string) v1alpha1.State {
+	status, reason := b.Status, fleet.ReasonOf(b)
+	if status.Cause != nil || reason == v1alpha1.ReasonPending {
+		return v1alpha1.State(reason)
+	}
+	var state v1alpha1.State
+	if i := slices.IndexFunc(status.Addons, func(a v1alpha1.AddonStatus) bool { return a.Name == addon }); i >= 0 {
+		state = status.Addons[i].State
+	} else if b.Spec.SetKind == crs.Kind {
+		state = v1alpha1.StateApplied // A ClusterResourceSet's source is followed no further.
+	}
+	if status.ObservedGeneration != b.Generation && state != v1alpha1.StateFailed {
+		return v1alpha1.StatePending
+	}
+	return state
+}
+
 func (s Set) matrix() [][]string {
 	var addons []string
 	for _, a := range s.Spec.Addons {
@@ -92,15 +112,7 @@ func (s Set) matrix() [][]string {
 		}
 		row := []string{b.Spec.Cluster, revision}
 		for _, name := range addons {
-			cell := cmp.Or(b.Status.State, v1alpha1.StatePending)
-			if i := slices.IndexFunc(b.Status.Addons, func(a v1alpha1.AddonStatus) bool { return a.Name == name }); b.Status.Cause == nil && i >= 0 {
-				cell = b.Status.Addons[i].State
-			} else if b.Status.Cause == nil && b.Spec.Kind != "" && cell != v1alpha1.StatePending {
-				cell = v1alpha1.StateApplied // A ClusterResourceSet's source is followed no further.
-			} else if b.Status.Cause == nil && b.Status.State != "" {
-				cell = "-"
-			}
-			row = append(row, strings.ToLower(string(cell)))
+			row = append(row, strings.ToLower(string(cmp.Or(Cell(&b, name), "-"))))
 		}
 		rows = append(rows, row)
 	}
@@ -117,6 +129,7 @@ func (p Printer) fleetCauses(s Set) {
 	for _, b := range s.Bindings {
 		add := func(what string, causes ...v1alpha1.Cause) {
 			for _, cause := range causes {
+				cause.BlockedBy = "" // It is not printed, so it must not tell causes apart.
 				t := trouble{what, cause}
 				if clusters[t] = append(clusters[t], b.Spec.Cluster); len(clusters[t]) == 1 {
 					order = append(order, t)
@@ -130,7 +143,7 @@ func (p Printer) fleetCauses(s Set) {
 		for _, a := range b.Status.Addons {
 			add("Add-on "+a.Name, a.Causes...)
 		}
-		add("Fight", b.Status.Fights...)
+		add(v1alpha1.ReasonFight, b.Status.Fights...)
 		for _, warning := range b.Status.Warnings {
 			add("Warning", v1alpha1.Cause{Message: warning})
 		}
@@ -206,7 +219,7 @@ type (
 func FleetJSON(w io.Writer, sets []Set) error {
 	out := make([]jsonSet, len(sets))
 	for i, s := range sets {
-		out[i] = jsonSet{cmp.Or(s.Kind, "AddonSet"), s.Namespace, s.Name, s.Status, []jsonCluster{}}
+		out[i] = jsonSet{cmp.Or(s.Kind, v1alpha1.KindAddonSet), s.Namespace, s.Name, s.Status, []jsonCluster{}}
 		for _, b := range s.Bindings {
 			out[i].Clusters = append(out[i].Clusters, jsonCluster{b.Spec.Cluster, b.Spec.Revision, b.Status})
 		}

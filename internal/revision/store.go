@@ -44,7 +44,7 @@ type Owner struct {
 
 // OwnerOf returns an AddonSet as an Owner.
 func OwnerOf(set *v1alpha1.AddonSet) Owner {
-	return Owner{set.Namespace, set.Name, metav1.OwnerReference{APIVersion: v1alpha1.APIVersion, Kind: "AddonSet", Name: set.Name, UID: set.UID}}
+	return Owner{set.Namespace, set.Name, metav1.OwnerReference{APIVersion: v1alpha1.APIVersion, Kind: v1alpha1.KindAddonSet, Name: set.Name, UID: set.UID}}
 }
 
 // Meta returns the metadata of an object that is found by its set, and goes with it.

@@ -4,7 +4,6 @@ package rollout
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -45,33 +44,25 @@ type Decision struct {
 	Wake time.Time
 }
 
-// standing is where one cluster is in a rollout.
-type standing int
-
-const (
-	// due waits for its turn, and absent cannot take it.
-	due standing = iota
-	absent
-	changing
-	passed
-	broken
-)
-
 type deciding struct {
 	Input
 	Decision
 }
 
+func newDeciding(in Input) *deciding {
+	return &deciding{Input: in, Decision: Decision{Assign: map[string]int64{}, State: v1alpha1.RolloutProgressing, Stage: -1}}
+}
+
 // Decide moves a rollout on.
 func Decide(in Input) Decision {
-	d := &deciding{Input: in, Decision: Decision{Assign: map[string]int64{}, State: v1alpha1.RolloutProgressing, Stage: -1}}
+	d := newDeciding(in)
 	entry := d.entry()
-	by := map[standing][]Cluster{}
+	by := map[Standing][]Cluster{}
 	for _, c := range in.Clusters {
 		switch {
 		case c.Binding == nil:
 			d.Assign[c.Name] = entry
-			by[changing] = append(by[changing], c)
+			by[Changing] = append(by[Changing], c)
 		case in.Target != in.LastGood:
 			s := d.standing(c)
 			by[s] = append(by[s], c)
@@ -83,8 +74,8 @@ func Decide(in Input) Decision {
 	switch {
 	case in.Target == in.LastGood:
 		d.State = v1alpha1.RolloutComplete
-	case len(by[broken]) > 0:
-		d.State, d.Stage = v1alpha1.RolloutHalted, by[broken][0].Stage
+	case len(by[Harmed]) > 0:
+		d.State, d.Stage = v1alpha1.RolloutHalted, by[Harmed][0].Stage
 	default:
 		d.advance(by)
 	}
@@ -120,84 +111,30 @@ func (d *deciding) before(t time.Time) bool {
 	return true
 }
 
-func (d *deciding) standing(c Cluster) standing {
-	spec, status := c.Binding.Spec, c.Binding.Status
-	unreachable := status.State == v1alpha1.StateUnreachable
-	switch {
-	case c.Paused:
-		return absent
-	case spec.Revision != d.Target && (unreachable || status.Revision == 0):
-		return absent
-	case spec.Revision != d.Target:
-		return due
-	case status.Revision != d.Target && unreachable:
-		// It must not get the change when it comes back, out of turn and perhaps after a halt.
-		if status.Revision != 0 {
-			d.Assign[c.Name] = status.Revision
-		}
-		return absent
-	case status.Revision == d.Target && status.ObservedGeneration == c.Binding.Generation && status.Since != nil && status.SoundSince != nil:
-		return d.judge(c)
-	default:
-		// If its shard is down, it keeps its place, or all would change at once when that returns.
-		return changing
-	}
-}
-
-// judge is for a cluster that the target has reached.
-func (d *deciding) judge(c Cluster) standing {
-	status := c.Binding.Status
-	soaked, unreachable := status.SoundSince.Add(d.Soak), status.State == v1alpha1.StateUnreachable
-	why, since := fmt.Sprintf("is less healthy than before, after %s", d.Timeout), status.SoundSince.Time
-	if unreachable {
-		why = "stopped answering after the change"
-	}
-	switch {
-	case status.Broken:
-		why, since = "failed", time.Time{}
-	case status.State == v1alpha1.StateSuspended:
-		return changing // It has yet to notice that it is resumed.
-	case !status.Sound:
-	case unreachable && !soaked.Before(status.Since.Time):
-		since = status.Since.Time
-	case d.before(soaked):
-		return changing
-	default:
-		return passed
-	}
-	if d.before(since.Add(d.Timeout)) {
-		return changing
-	}
-	if d.Halt == "" {
-		d.Halt, d.Culprit = "cluster "+c.Name+" "+why, c.Name
-	}
-	return broken
-}
-
 // advance fills the free places from the first stage that is not over.
-func (d *deciding) advance(by map[standing][]Cluster) {
+func (d *deciding) advance(by map[Standing][]Cluster) {
 	stage := math.MaxInt
-	for _, c := range slices.Concat(by[due], by[changing]) {
+	for _, c := range slices.Concat(by[Due], by[Changing], by[Soaking]) {
 		stage = min(stage, c.Stage)
 	}
-	for _, c := range by[absent] {
+	for _, c := range by[Absent] {
 		// A stage that has proved nothing is not skipped lightly.
-		if c.Stage < stage && !slices.ContainsFunc(by[passed], func(p Cluster) bool { return p.Stage >= c.Stage }) && d.before(d.Began.Add(d.Timeout)) {
+		if c.Stage < stage && !slices.ContainsFunc(by[Updated], func(p Cluster) bool { return p.Stage >= c.Stage }) && d.before(d.Began.Add(d.Timeout)) {
 			stage = c.Stage
 		}
 	}
 	if stage == math.MaxInt {
-		if len(by[passed]) > 0 {
+		if len(by[Updated]) > 0 {
 			d.State = v1alpha1.RolloutComplete
 		}
 		return
 	}
 	d.Stage = stage
-	next := slices.DeleteFunc(by[due], func(c Cluster) bool { return c.Stage != stage })
+	next := slices.DeleteFunc(by[Due], func(c Cluster) bool { return c.Stage != stage })
 	slices.SortFunc(next, func(a, b Cluster) int {
 		return cmp.Or(cmp.Compare(d.toLose(a), d.toLose(b)), cmp.Compare(a.Name, b.Name))
 	})
-	for _, c := range next[:min(len(next), max(d.MaxUnavailable-len(by[changing]), 0))] {
+	for _, c := range next[:min(len(next), max(d.MaxUnavailable-len(by[Changing])-len(by[Soaking]), 0))] {
 		d.Assign[c.Name] = d.Target
 	}
 }

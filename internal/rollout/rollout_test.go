@@ -21,8 +21,8 @@ func minute(n int) time.Time { return epoch.Add(time.Duration(n) * time.Minute) 
 func at(name string, revision int64, state v1alpha1.State, sound bool) rollout.Cluster {
 	since := new(metav1.NewMicroTime(epoch))
 	return rollout.Cluster{Name: name, Binding: &v1alpha1.AddonBinding{
-		Spec:   v1alpha1.AddonBindingSpec{Revision: revision, AssignedAt: metav1.NewTime(epoch)},
-		Status: v1alpha1.AddonBindingStatus{Revision: revision, State: state, Sound: sound, Broken: state == v1alpha1.StateFailed, Since: since, SoundSince: since},
+		Spec:   v1alpha1.AddonBindingSpec{Revision: revision},
+		Status: v1alpha1.AddonBindingStatus{Revision: revision, State: state, Sound: sound, Broken: state == v1alpha1.StateFailed, Since: since, SoundChangedAt: since},
 	}}
 }
 
@@ -77,6 +77,32 @@ func TestDecisions(t *testing.T) {
 	}
 }
 
+func TestStandings(t *testing.T) {
+	paused := func(b *v1alpha1.AddonBinding) { b.Status.Cause = &v1alpha1.Cause{Code: v1alpha1.CodePaused} }
+	// The target is 2, the soak 2 minutes and the timeout 10.
+	for name, c := range map[string]struct {
+		rollout.Cluster
+		now      int
+		lastGood int64
+		want     rollout.Standing
+	}{
+		"not yet":                 {ready("a", 1), 0, 1, rollout.Due},
+		"paused":                  {changed(at("a", 1, v1alpha1.StateSuspended, true), paused), 0, 1, rollout.Absent},
+		"assigned":                {changed(ready("a", 1), func(b *v1alpha1.AddonBinding) { b.Spec.Revision = 2 }), 0, 1, rollout.Changing},
+		"soaking":                 {ready("a", 2), 1, 1, rollout.Soaking},
+		"soaked":                  {ready("a", 2), 2, 1, rollout.Updated},
+		"worse for a while":       {at("a", 2, v1alpha1.StateApplied, false), 9, 1, rollout.Changing},
+		"worse for too long":      {at("a", 2, v1alpha1.StateApplied, false), 10, 1, rollout.Harmed},
+		"worse after the rollout": {at("a", 2, v1alpha1.StateApplied, false), 10, 2, rollout.Updated},
+	} {
+		set := &v1alpha1.AddonSet{Status: v1alpha1.AddonSetStatus{Revision: 2, LastGoodRevision: c.lastGood}}
+		set.Spec.Rollout.Soak = &metav1.Duration{Duration: 2 * time.Minute}
+		if got := rollout.StandingOf(set, c.Binding, minute(c.now)); got != c.want {
+			t.Errorf("%s: standing %d, want %d", name, got, c.want)
+		}
+	}
+}
+
 func TestCompare(t *testing.T) {
 	type addons = []v1alpha1.AddonStatus
 	with := func(name string, ready, unready int32) v1alpha1.AddonStatus {
@@ -97,7 +123,7 @@ func TestCompare(t *testing.T) {
 		"the failure was there before":   {failing("x"), failing("x"), false, false},
 		"something else has failed here": {failing("x"), failing("y"), true, false},
 	} {
-		if failed, worse := rollout.Compare(&v1alpha1.AddonBindingStatus{Addons: c.now}, &v1alpha1.Baseline{Addons: c.before}); failed != c.failed || worse != c.worse {
+		if failed, worse := rollout.Compare(&v1alpha1.AddonBindingStatus{Addons: c.now}, rollout.BaselineOf(&v1alpha1.AddonBindingStatus{Addons: c.before})); failed != c.failed || worse != c.worse {
 			t.Errorf("%s: failed is %t and worse is %t", name, failed, worse)
 		}
 	}

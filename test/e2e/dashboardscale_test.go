@@ -45,7 +45,7 @@ func (f *fleetStory) sampleFleet() []*v1alpha1.AddonBinding {
 			labels["ring"] = "early"
 		}
 		all[i] = &v1alpha1.AddonBinding{
-			ObjectMeta: revision.OwnerOf(set).Meta(name), Spec: v1alpha1.AddonBindingSpec{Set: "base", Cluster: name, Revision: status.Revision, AssignedAt: metav1.Now()},
+			ObjectMeta: revision.OwnerOf(set).Meta(name), Spec: v1alpha1.AddonBindingSpec{Set: "base", Cluster: name, Revision: status.Revision},
 		}
 		writes.Go(func() error {
 			return f.api.Create(f.t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: f.name, Name: name, Labels: labels}})

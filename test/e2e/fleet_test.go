@@ -46,6 +46,11 @@ func TestFleetIsInstalledKeptAndThenLeftAlone(t *testing.T) {
 	f.b.patch("kubectl-edit", "configmap/app", `{"data": {"k": "changed"}}`)
 	f.awaitEvent(`Repaired: cluster b: ConfigMap ` + f.name + `/app: "kubectl-edit" had changed data.k`)
 	f.b.wantField("configmap/app", "data k", "b-prod")
+	want(t, "the repair's add-on", f.kubectl("get", "events", "--field-selector=reason=Repaired", "-o", `jsonpath={.items[0].metadata.annotations.garboard\.dev/addon}`), "app")
+	if binding := f.binding("base", "a"); f.Minor() > 24 {
+		binding.Spec.SetKind = "ClusterResourceSet"
+		want(t, "a change of kind is refused", strings.Contains(fmt.Sprint(f.api.Update(t.Context(), &binding)), "setKind cannot change"), true)
+	}
 	series := fmt.Sprintf(`{namespace=%q,reason="Ready",set="base"} 3`, f.name)
 	want(t, "the metrics", holdsAll(page("http://"+metrics+"/metrics"), []string{"garboard_set_clusters" + series, `set="base"} 1`}), true)
 	want(t, "the probe", page("http://"+probes+"/readyz"), "ok")
@@ -82,6 +87,7 @@ func TestFleetNamesAFightAndRecovers(t *testing.T) {
 	stop := f.b.rival("operator", "configmap/app", `{"data": {"k": "theirs"}}`)
 	f.awaitSet("base", "Fight", "1 of 3", `"operator" keeps changing data.k`)
 	f.fleet("status").exits(1).says("Fight on b: ", "configmap/app/all:3", "garboard.dev/ignore-fields: 'data.k'")
+	f.fleet("status", "-o", "json").exits(1).says(`"addon": "app"`)
 	stop()
 	f.awaitSet("base", "Ready")
 	want(t, "what the clusters have", f.versions(), "1 1 1")
