@@ -29,6 +29,9 @@ var (
 	BadSelector     = Reason{"InternalError", "ClusterMatchFailed", "Warning"}
 )
 
+// UnderWay is NotApplied while nothing is wrong, which the older conditions tell by their severity.
+var UnderWay = Reason{NotApplied.standard, NotApplied.older, "Info"}
+
 // Fault is a Reason, with the particulars that Cluster API leaves to its log.
 type Fault struct {
 	Reason
@@ -56,6 +59,12 @@ func (s Set) applied(path []string) map[string]any {
 func (s Set) Applied() (status, message string) {
 	_, older := s.conditionPaths() // Every release has these.
 	return object.String(s.applied(older), "status"), object.String(s.applied(older), "message")
+}
+
+// Progressing reports whether ResourcesApplied is false only because the work is UnderWay.
+func (s Set) Progressing() bool {
+	_, older := s.conditionPaths()
+	return object.String(s.applied(older), "severity") == UnderWay.severity
 }
 
 // SetApplied sets ResourcesApplied in both forms, to True if fault is nil. It reports whether that changed anything.

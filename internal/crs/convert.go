@@ -1,23 +1,13 @@
 package crs
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
-	"regexp"
-	"slices"
 	"strings"
 
-	yaml3 "go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/yaml"
 
 	"garboard.dev/garboard/api/v1alpha1"
-	"garboard.dev/garboard/internal/manifest"
-	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/source"
 )
@@ -63,108 +53,4 @@ func (s Set) Differences(sources []Source) (warnings object.Problems) {
 		}
 	}
 	return warnings
-}
-
-// Template stands plain words in for clusterctl's ${VARIABLES}, which need not be valid YAML, and later puts them back.
-type Template struct{ variables []string }
-
-var (
-	variable  = regexp.MustCompile(`\$\{(?:[^{}\n]|\{[^{}\n]*\})*\}`)
-	standIn   = regexp.MustCompile(`xvar(\d+)x`)
-	separator = regexp.MustCompile(`(?m)^---`)
-)
-
-// Sets finds the ClusterResourceSets in a file.
-func (t *Template) Sets(name string, data []byte) (sets []Set, findings object.Findings) {
-	text := variable.ReplaceAllStringFunc(string(manifest.AsUTF8(data)), func(v string) string {
-		if !slices.Contains(t.variables, v) {
-			t.variables = append(t.variables, v)
-		}
-		return fmt.Sprintf("xvar%dx", slices.Index(t.variables, v))
-	})
-	// The other documents may be valid only once their variables are filled in. They keep their lines.
-	documents := separator.Split(text, -1)
-	for i, document := range documents {
-		if !strings.Contains(document, Kind) {
-			documents[i] = strings.Repeat("\n", strings.Count(document, "\n"))
-		}
-	}
-	objects, findings := manifest.Parse(name, []byte(strings.Join(documents, "---")))
-	for _, o := range objects {
-		if !o.ID().Is(Kind + "." + Group) {
-			continue
-		}
-		if path, message := check(o); message != "" {
-			findings.Fail(o.At(path...), message, "Correct the set. A variable may stand for a name or a label's value.")
-		}
-		sets = append(sets, SetOf(&o.Unstructured))
-	}
-	return sets, findings
-}
-
-// check does for a set from a file what Cluster API's CRD and webhook would.
-func check(o *object.Object) (path []string, message string) {
-	var spec Spec
-	err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Map(o.Object, "spec"), &spec, true)
-	_, badSelector := member.Selector(spec.ClusterSelector)
-	switch {
-	case len(validation.IsDNS1123Subdomain(o.GetName())) > 0:
-		return []string{"metadata", "name"}, "the name must have only lower-case letters, digits, dots and dashes"
-	case !slices.Contains(member.Versions(), o.GroupVersionKind().Version):
-		return []string{"apiVersion"}, "the version is not one of " + strings.Join(member.Versions(), " and ")
-	case err != nil:
-		return []string{"spec"}, "spec cannot be read: " + err.Error()
-	case badSelector != nil:
-		return []string{"spec", "clusterSelector"}, badSelector.Error()
-	case !slices.Contains([]string{"", "ApplyOnce", "Reconcile"}, spec.Strategy):
-		return []string{"spec", "strategy"}, "strategy is neither ApplyOnce nor Reconcile"
-	case len(spec.Resources) == 0 || slices.ContainsFunc(spec.Resources, func(r Resource) bool { return r.Name == "" || (r.Kind != "Secret" && r.Kind != "ConfigMap") }):
-		return []string{"spec", "resources"}, "resources must list ConfigMaps and Secrets by kind and name"
-	}
-	return nil, ""
-}
-
-// Fill puts the variables back.
-func (t *Template) Fill(text string) string {
-	return standIn.ReplaceAllStringFunc(text, func(word string) string {
-		for i, v := range t.variables {
-			if word == fmt.Sprintf("xvar%dx", i) {
-				return v
-			}
-		}
-		return word
-	})
-}
-
-// YAML writes a set with its fields in their order.
-func (t *Template) YAML(set *v1alpha1.AddonSet) (string, error) {
-	text, err := json.Marshal(set)
-	var root yaml3.Node
-	if err == nil {
-		err = yaml3.Unmarshal(text, &root)
-	}
-	if err != nil {
-		return "", err
-	}
-	unquote(&root)
-	// TypeMeta has kind before apiVersion.
-	top := root.Content[0]
-	top.Content = slices.Concat(top.Content[2:4], top.Content[:2], top.Content[4:])
-	var out bytes.Buffer
-	encoder := yaml3.NewEncoder(&out)
-	encoder.SetIndent(2)
-	encoder.CompactSeqIndent()
-	err = encoder.Encode(&root)
-	return "---\n" + t.Fill(out.String()), err
-}
-
-// unquote leaves the quotes on what kubectl would not read as a string, and on variables, which may become such a thing.
-func unquote(node *yaml3.Node) {
-	var read any
-	if node.Kind != yaml3.ScalarNode || (yaml.Unmarshal([]byte(node.Value), &read) == nil && read == node.Value && !standIn.MatchString(node.Value)) {
-		node.Style = 0
-	}
-	for _, child := range node.Content {
-		unquote(child)
-	}
 }

@@ -29,8 +29,8 @@ const (
 const (
 	// AnnotationTakeover, if "true" on a set that is also paused, hands it to Garboard.
 	AnnotationTakeover = "garboard.dev/takeover"
-	// AnnotationRepair, if "true", keeps the objects as the sources state them, whatever the strategy.
-	AnnotationRepair = "garboard.dev/repair-drift"
+	// annotationRepair, if "true", keeps the objects as the sources state them, whatever the strategy.
+	annotationRepair = "garboard.dev/repair-drift"
 	// annotationWasPaused keeps a release from resuming a set that someone had paused before.
 	annotationWasPaused = "garboard.dev/was-paused"
 )
@@ -82,7 +82,7 @@ func (s Set) Paused() bool {
 func (s Set) TakenOver() bool { return s.Paused() && s.GetAnnotations()[AnnotationTakeover] == "true" }
 
 // Repairs reports whether drift is repaired.
-func (s Set) Repairs() bool { return s.GetAnnotations()[AnnotationRepair] == "true" }
+func (s Set) Repairs() bool { return s.GetAnnotations()[annotationRepair] == "true" }
 
 // Once reports whether a source only creates, and only until it has succeeded. Cluster API's webhook makes that the default.
 func (s Set) Once() bool { return s.Spec.Strategy != "Reconcile" && !s.Repairs() }

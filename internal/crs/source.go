@@ -90,10 +90,10 @@ func filesOf(label string, files map[string][]byte) []manifest.File {
 	return all
 }
 
-// Open makes an add-on of each source. Baseline is the sources as they were at the takeover.
-func (s Set) Open(ctx context.Context, sources []Source, baseline *revision.Snapshot) *revision.Opened {
+// Open makes an add-on of each source. Original is the sources as they were at the takeover.
+func (s Set) Open(ctx context.Context, sources []Source, original *revision.Snapshot) *revision.Opened {
 	o := &revision.Opened{Policies: map[string]engine.Policy{}}
-	predecessor := predecessorOf(baseline)
+	predecessor := predecessorOf(original)
 	for _, source := range sources {
 		a := addon.Source{Secret: source.secretUID}
 		a.Name, a.Path, a.Files = s.AddonName(source.Resource), source.label(), filesOf(source.label(), source.Files)

@@ -113,19 +113,21 @@ func (f *Fights) Open(now time.Time) []Fight {
 	return all
 }
 
+// Earliest takes zero for never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}
+
 // Next returns when a repair falls due and when a fight may be over. Each is zero for never.
 func (f *Fights) Next() (repair, over time.Time) {
-	earliest := func(a, b time.Time) time.Time {
-		if a.IsZero() || b.Before(a) {
-			return b
-		}
-		return a
-	}
 	for _, b := range f.bouts {
 		if b.waiting {
-			repair = earliest(repair, b.due())
+			repair = Earliest(repair, b.due())
 		} else if b.open {
-			over = earliest(over, b.RepairedAt.Add(truce))
+			over = Earliest(over, b.RepairedAt.Add(truce))
 		}
 	}
 	return repair, over

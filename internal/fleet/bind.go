@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -65,7 +64,7 @@ func (t *turn) readBindings(ctx context.Context) error {
 		if t.written.seen(b); b.Name != bindingName(t.set.Name, b.Spec.Cluster) {
 			continue
 		}
-		if metav1.IsControlledBy(b, t.set) {
+		if revision.OwnerOf(t.set).Owns(b) {
 			t.bindings[b.Spec.Cluster] = b
 		} else {
 			t.strays = append(t.strays, b) // It is from an earlier set of this name, or from a backup.
@@ -143,7 +142,7 @@ func (t *turn) unbind(ctx context.Context) error {
 		writes.Go(func() error {
 			b := b.DeepCopy()
 			// The policy may have changed in the same edit as the selector.
-			if metav1.IsControlledBy(b, t.set) && setFinalizer(b, prunes(t.set)) {
+			if revision.OwnerOf(t.set).Owns(b) && setFinalizer(b, prunes(t.set)) {
 				if err := t.client.Update(ctx, b); err != nil {
 					return err
 				}

@@ -48,7 +48,10 @@ func (c *claim) retires(addon, owner string) bool {
 	return c.retire && owner == c.owner && !slices.Contains(c.spared, addon)
 }
 
-// claimOf is a set at a revision. With none, it wants its add-ons gone.
+// unsaved numbers a claim that is for no stored revision. It is not 0, which is how a set with no rollback is marked.
+const unsaved = -1
+
+// claimOf is a set at a revision.
 func claimOf(set *v1alpha1.AddonSet, number int64, l loan) *claim {
 	spec := set.Spec
 	c := &claim{owner: revision.Place(set), take: spec.TakeOwnership, retire: prunes(set)}
@@ -71,6 +74,9 @@ func claimOf(set *v1alpha1.AddonSet, number int64, l loan) *claim {
 	}
 	return c
 }
+
+// clearingOf wants a set's add-ons gone.
+func clearingOf(set *v1alpha1.AddonSet) *claim { return claimOf(set, 0, loan{}) }
 
 // settle gives each add-on's name to one claim: one that takes it, or else the one that has it, or else the first.
 func settle(claims []*claim, owners map[string]string) map[string]*claim {

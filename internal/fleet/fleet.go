@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,12 +19,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/crs"
@@ -96,7 +92,7 @@ type fleet struct {
 func Setup(ctx context.Context, m manager.Manager, opts Options) error {
 	f := &fleet{
 		Options: opts, client: m.GetClient(), live: m.GetAPIReader(), events: m.GetEventRecorder("garboard"),
-		sources: revision.Sources{Reader: m.GetAPIReader(), AllowedHosts: opts.AllowedHosts}, tasks: newTasks(ctx),
+		sources: revision.Sources{Reader: m.GetAPIReader(), AllowedHosts: opts.AllowedHosts}, tasks: newTasks(ctx), metrics: newMetrics(),
 	}
 	kind := v1alpha1.GroupVersion().WithKind("AddonBinding")
 	_, err := m.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
@@ -114,9 +110,6 @@ func Setup(ctx context.Context, m manager.Manager, opts Options) error {
 	whole := func(o metav1.Object) { o.SetManagedFields(nil) }
 	f.resourceSets, f.resourceBindings = follow(crs.Group, "clusterresourcesets", whole), follow(crs.Group, "clusterresourcesetbindings", whole)
 	f.capi = follow(member.ClusterKind().Group, "clusters", member.Trim)
-	if f.metrics, err = newMetrics(); err != nil {
-		return err
-	}
 	if err := errors.Join(m.Add(f.tasks), m.Add(f.capi), m.Add(f.resourceSets), m.Add(f.resourceBindings), setUpClusters(ctx, m, f)); err != nil || opts.Shard > 0 {
 		return err
 	}
@@ -149,56 +142,3 @@ func (f *fleet) emit(about runtime.Object, e event) {
 	}
 	f.events.AnnotatedEventf(about, related, annotations, kind, e.reason, "Reconcile", "%s", clip(e.note, longestNote))
 }
-
-// tasks owns the goroutines that outlive a reconcile. The Lease is given up only when they have ended.
-type tasks struct {
-	ctx     context.Context
-	stop    context.CancelFunc
-	mu      sync.Mutex
-	running sync.WaitGroup
-}
-
-func newTasks(ctx context.Context) *tasks {
-	t := &tasks{}
-	t.ctx, t.stop = context.WithCancel(ctx)
-	return t
-}
-
-// Start implements manager.Runnable.
-func (t *tasks) Start(ctx context.Context) error {
-	<-ctx.Done()
-	t.mu.Lock()
-	t.stop()
-	t.mu.Unlock()
-	t.running.Wait()
-	return nil
-}
-
-// run starts do, unless all is ending, and returns what stops it.
-func (t *tasks) run(do func(context.Context)) context.CancelFunc {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	ctx, cancel := context.WithCancel(t.ctx)
-	if ctx.Err() == nil {
-		t.running.Go(func() {
-			defer cancel()
-			do(ctx)
-		})
-	}
-	return cancel
-}
-
-type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
-
-// waker lets a task ask for a reconcile.
-type waker struct{ queue queue }
-
-// source gets the queue before the first reconcile, and so before any task.
-func (w *waker) source() source.Source {
-	return source.Func(func(_ context.Context, q queue) error {
-		w.queue = q
-		return nil
-	})
-}
-
-func (w *waker) wake(key types.NamespacedName) { w.queue.Add(reconcile.Request{NamespacedName: key}) }

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"garboard.dev/garboard/internal/crs"
 	"garboard.dev/garboard/internal/engine"
 )
 
@@ -35,6 +37,16 @@ func TestCauseNamesTheAddonInTheWayOfAnyOfItsObjects(t *testing.T) {
 	}}
 	if causes := addonStatus("dns", result).Causes; len(causes) != 1 || causes[0].BlockedBy != "cni" {
 		t.Errorf("got %+v, want one cause that is blocked by cni", causes)
+	}
+}
+
+func TestTakeoverProgressesByItsReasonAndNotItsWords(t *testing.T) {
+	for reason, want := range map[crs.Reason]string{crs.UnderWay: "Progressing", crs.NotApplied: "Failed"} {
+		set := crs.SetOf(&unstructured.Unstructured{Object: map[string]any{}})
+		set.SetApplied(&crs.Fault{Reason: reason, Message: "it is under way"})
+		if got := Readiness(AsAddonSet(set).Status.Conditions).Reason; got != want {
+			t.Errorf("%v: got %s, want %s", reason, got, want)
+		}
 	}
 }
 

@@ -2,34 +2,16 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/member"
 )
-
-// errBehind says that the cache does not know enough yet.
-var errBehind = errors.New("the cache is behind")
-
-// outcome makes a reconcile that met a stale cache come again soon, without an error in the log.
-func outcome(after time.Duration, err error) (reconcile.Result, error) {
-	switch {
-	case errors.Is(err, errBehind) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err):
-		return reconcile.Result{RequeueAfter: 200 * time.Millisecond}, nil
-	case err != nil:
-		return reconcile.Result{}, err
-	}
-	return reconcile.Result{RequeueAfter: after}, nil
-}
 
 func partial(kind string) *metav1.PartialObjectMetadata {
 	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind}}

@@ -1,9 +1,8 @@
 package fleet
 
 import (
-	"errors"
-
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"k8s.io/apimachinery/pkg/types"
 	registry "sigs.k8s.io/controller-runtime/pkg/metrics"
 
@@ -16,19 +15,19 @@ type metrics struct {
 	repairs          *prometheus.CounterVec
 }
 
-func newMetrics() (*metrics, error) {
-	m := &metrics{
-		clusters: prometheus.NewGaugeVec(prometheus.GaugeOpts{
+func newMetrics() *metrics {
+	registered := promauto.With(registry.Registry)
+	return &metrics{
+		clusters: registered.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "garboard_set_clusters", Help: "The clusters that a set matches, by the reason of their bindings' Ready condition.",
 		}, []string{"namespace", "set", "reason"}),
-		halted: prometheus.NewGaugeVec(prometheus.GaugeOpts{
+		halted: registered.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "garboard_set_halted", Help: "1 while a set's rollout is halted.",
 		}, []string{"namespace", "set"}),
-		repairs: prometheus.NewCounterVec(prometheus.CounterOpts{
+		repairs: registered.NewCounterVec(prometheus.CounterOpts{
 			Name: "garboard_repairs_total", Help: "The objects that were put right after someone else had changed or deleted them.",
 		}, []string{"namespace", "set"}),
 	}
-	return m, errors.Join(registry.Registry.Register(m.clusters), registry.Registry.Register(m.halted), registry.Registry.Register(m.repairs))
 }
 
 func (m *metrics) set(set *v1alpha1.AddonSet, state v1alpha1.RolloutState, all tally) {

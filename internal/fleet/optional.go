@@ -16,6 +16,7 @@ import (
 
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/plan"
 )
 
 // optional caches a kind of Cluster API's, whose CRD may come, go, or change its
@@ -123,9 +124,7 @@ func servedVersion(crds cache.Store) string {
 	for _, stored := range crds.List() {
 		crd, _ := stored.(*unstructured.Unstructured)
 		for _, version := range member.Versions() {
-			if slices.ContainsFunc(object.Maps(crd.Object, "spec", "versions"), func(v map[string]any) bool {
-				return object.String(v, "name") == version && object.Bool(v, "served")
-			}) && slices.ContainsFunc(object.Maps(crd.Object, "status", "conditions"), func(c map[string]any) bool {
+			if plan.Serves(crd.Object, version) && slices.ContainsFunc(object.Maps(crd.Object, "status", "conditions"), func(c map[string]any) bool {
 				return object.String(c, "type") == "Established" && object.String(c, "status") == "True"
 			}) {
 				return version

@@ -59,9 +59,9 @@ func (p Previewer) Preview(ctx context.Context, set *v1alpha1.AddonSet, file *co
 
 	return p.runAll(ctx, members, func(m member.Member) (*claim, bool) {
 		if selector.Matches(m.Labels) {
-			return claimOf(set, -1, loan{Opened: opened}), true
+			return claimOf(set, unsaved, loan{Opened: opened}), true
 		}
-		return claimOf(set, 0, loan{}), prunes(set) && slices.ContainsFunc(bound.Items, func(b v1alpha1.AddonBinding) bool { return b.Spec.Cluster == m.Name })
+		return clearingOf(set), prunes(set) && slices.ContainsFunc(bound.Items, func(b v1alpha1.AddonBinding) bool { return b.Spec.Cluster == m.Name })
 	}), nil
 }
 
@@ -70,7 +70,7 @@ func (p Previewer) PreviewTakeover(ctx context.Context, set crs.Set, sources []c
 	if problems := set.Check(ctx, sources); len(problems) > 0 {
 		return nil, problems
 	}
-	opened := set.Open(ctx, sources, set.Baseline(sources))
+	opened := set.Open(ctx, sources, set.Original(sources))
 	members, err := p.members(ctx, set.GetNamespace())
 	if err != nil {
 		return nil, err
@@ -98,7 +98,7 @@ func (p Previewer) members(ctx context.Context, namespace string) ([]member.Memb
 // runAll runs the claim on each member that is concerned. With none, there is nothing to do there.
 func (p Previewer) runAll(ctx context.Context, members []member.Member, claimOn func(member.Member) (c *claim, concerned bool)) map[string]*engine.Result {
 	var runs errgroup.Group
-	runs.SetLimit(writesAtOnce)
+	runs.SetLimit(clusterWorkers)
 	results := map[string]*engine.Result{}
 	for _, m := range members {
 		c, concerned := claimOn(m)

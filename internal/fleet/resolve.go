@@ -143,13 +143,6 @@ func (t *turn) startLook() {
 	})
 }
 
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}
-
 // newest returns the latest revision's number and content. The content is nil if there is none, or it is lost.
 func newest(ctx context.Context, reader client.Reader, set *v1alpha1.AddonSet) (int64, *revision.Snapshot, error) {
 	all, err := revision.List(ctx, reader, revision.OwnerOf(set))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -39,30 +38,6 @@ type memory struct {
 	written written
 }
 
-// table holds a value for each key. A value belongs to the reconcile of its key.
-type table[T any] struct {
-	mu     sync.Mutex
-	values map[types.NamespacedName]*T
-}
-
-func (t *table[T]) get(key types.NamespacedName) *T {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.values == nil {
-		t.values = map[types.NamespacedName]*T{}
-	}
-	if t.values[key] == nil {
-		t.values[key] = new(T)
-	}
-	return t.values[key]
-}
-
-func (t *table[T]) drop(key types.NamespacedName) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	delete(t.values, key)
-}
-
 func setUpSets(m manager.Manager, f *fleet) error {
 	s := &sets{fleet: f}
 	using := func(kind string) handler.EventHandler {
@@ -82,7 +57,7 @@ func setUpSets(m manager.Manager, f *fleet) error {
 		WatchesRawSource(f.capi.source(func(ctx context.Context, o *unstructured.Unstructured) []reconcile.Request {
 			return s.requestsIn(ctx, o.GetNamespace(), func(*v1alpha1.AddonSet) bool { return true })
 		})).
-		WatchesRawSource(s.source()).WithOptions(controller.Options{MaxConcurrentReconciles: 4}).Complete(s)
+		WatchesRawSource(s.source()).WithOptions(controller.Options{MaxConcurrentReconciles: setWorkers}).Complete(s)
 }
 
 func requestFor(namespace, name string) []reconcile.Request {

@@ -136,7 +136,7 @@ func (c *clusters) direct(ctx context.Context, m member.Member, st *station, sta
 	for _, s := range stays {
 		// A set leaves only in a run with the sets that arrive, so that what they share is handed over.
 		if s.leaving() && s.state == "" && !d.opening && !c.awaitsBinding(ctx, m, stays) {
-			s.claim = claimOf(s.addons, 0, loan{})
+			s.claim = clearingOf(s.addons)
 		}
 		switch {
 		case s.claim == nil:

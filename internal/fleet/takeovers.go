@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -63,7 +62,7 @@ func setUpTakeovers(m manager.Manager, f *fleet) error {
 			}
 			return nil
 		})).
-		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).Complete(&takeovers{fleet: f})
+		WithOptions(controller.Options{MaxConcurrentReconciles: setWorkers}).Complete(&takeovers{fleet: f})
 }
 
 // Reconcile implements reconcile.Reconciler.
@@ -149,19 +148,19 @@ func (t *takeovers) serve(ctx context.Context, set crs.Set) error {
 	return t.client.Status().Update(ctx, set.Unstructured)
 }
 
-// read makes sure of the baseline too, which must be there before any cluster is written to.
+// read makes sure of the original too, which must be there before any cluster is written to.
 func (t *takeovers) read(ctx context.Context, set crs.Set) ([]crs.Source, error) {
 	last := t.readings.get(client.ObjectKeyFromObject(set))
 	state, err := t.stateOf(ctx, set, set.Spec.Resources)
 	if err != nil {
 		return nil, err
 	}
-	baselines, err := revision.List(ctx, t.client, set.Owner())
-	if err != nil || (state == last.state && len(baselines) > 0) {
+	originals, err := revision.List(ctx, t.client, set.Owner())
+	if err != nil || (state == last.state && len(originals) > 0) {
 		return last.sources, err
 	}
 	sources, err := set.Read(ctx, t.live)
-	if err == nil && len(baselines) == 0 {
+	if err == nil && len(originals) == 0 {
 		err = client.IgnoreAlreadyExists(set.SaveBaseline(ctx, t.client, sources))
 	}
 	if err == nil {
@@ -212,8 +211,6 @@ func (t *takeovers) ownSources(ctx context.Context, set crs.Set, sources []crs.S
 	return nil
 }
 
-const underWay = "it is under way"
-
 // lagging names the cluster with the worst reason for not having every source.
 func (t *takeovers) lagging(set crs.Set, sources []crs.Source, members []member.Member, bindings map[string]v1alpha1.AddonBinding) (*crs.Fault, error) {
 	var behind []v1alpha1.AddonBinding
@@ -237,9 +234,9 @@ func (t *takeovers) lagging(set crs.Set, sources []crs.Source, members []member.
 	worst := slices.MaxFunc(behind, func(a, b v1alpha1.AddonBinding) int {
 		return cmp.Compare(slices.Index(order, a.Status.State), slices.Index(order, b.Status.State))
 	})
-	fault, why := &crs.Fault{Reason: crs.NotApplied}, underWay
+	fault, why := &crs.Fault{Reason: crs.UnderWay}, "it is under way"
 	if slices.Contains(order, worst.Status.State) {
-		why = Readiness(worst.Status.Conditions).Message
+		fault.Reason, why = crs.NotApplied, Readiness(worst.Status.Conditions).Message
 	}
 	if worst.Status.State == v1alpha1.StateUnreachable {
 		fault.Reason = crs.Unreachable
@@ -259,7 +256,7 @@ func AsAddonSet(set crs.Set) v1alpha1.AddonSet {
 		setReady(&shown.Status.Conditions, 0, v1alpha1.ReasonPending, "no controller has seen that drift is to be repaired")
 	case status == "True":
 		setReady(&shown.Status.Conditions, 0, v1alpha1.ReasonReady, "the ClusterResourceSet is applied everywhere")
-	case strings.HasSuffix(message, underWay):
+	case set.Progressing():
 		setReady(&shown.Status.Conditions, 0, v1alpha1.ReasonProgressing, message)
 	default:
 		setReady(&shown.Status.Conditions, 0, v1alpha1.ReasonFailed, message)

@@ -137,14 +137,6 @@ func (s *keeping) rest(now time.Time) time.Time {
 	return time.Time{}
 }
 
-// earliest takes zero for never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
-		return b
-	}
-	return a
-}
-
 func latest(a, b time.Time) time.Time {
 	if b.After(a) {
 		return b
@@ -164,7 +156,7 @@ func (s *keeping) wait(ctx context.Context) step {
 		_, wake := s.fights.Next()
 		for _, a := range s.alarms(now) {
 			if a.at.After(now) {
-				wake = earliest(wake, a.at)
+				wake = drift.Earliest(wake, a.at)
 			} else if due = max(due, a.step); a.calm != nil {
 				a.calm.fire(now)
 				s.clock.since = now
@@ -177,7 +169,7 @@ func (s *keeping) wait(ctx context.Context) step {
 			return due
 		}
 		var timer <-chan time.Time
-		if wake = earliest(wake, s.rest(now)); !wake.IsZero() {
+		if wake = drift.Earliest(wake, s.rest(now)); !wake.IsZero() {
 			timer = time.After(wake.Sub(now))
 		}
 		select {

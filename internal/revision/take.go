@@ -17,6 +17,7 @@ import (
 	"garboard.dev/garboard/internal/addon"
 	"garboard.dev/garboard/internal/config"
 	"garboard.dev/garboard/internal/fetch"
+	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/object"
 )
 
@@ -160,7 +161,7 @@ func (s Sources) secret(ctx context.Context, set *v1alpha1.AddonSet, name string
 		return nil, err
 	}
 	refused := []corev1.SecretType{corev1.SecretTypeServiceAccountToken, corev1.SecretTypeBootstrapToken, secretType, "cluster.x-k8s.io/secret"}
-	if slices.Contains(refused, secret.Type) || secret.Labels[v1alpha1.LabelCluster] == "true" || strings.HasSuffix(name, "-kubeconfig") {
+	if slices.Contains(refused, secret.Type) || secret.Labels[v1alpha1.LabelCluster] == "true" || strings.HasSuffix(name, member.KubeconfigSuffix) {
 		return nil, fmt.Errorf("the Secret %s/%s holds a cluster's credentials or a revision, which no source may use", set.Namespace, name)
 	}
 	return secret, nil

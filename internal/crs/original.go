@@ -16,27 +16,27 @@ import (
 	"garboard.dev/garboard/internal/revision"
 )
 
-// A set's baseline is its sources at the takeover, kept as its only revision. Nothing
+// A set's original is its sources at the takeover, kept as its only revision. Nothing
 // else can tell the fields that Cluster API wrote from an operator's under the same name.
-const baselineNumber = 1
+const originalNumber = 1
 
-// Baseline returns sources as one.
-func (s Set) Baseline(sources []Source) *revision.Snapshot {
-	baseline := &revision.Snapshot{}
+// Original returns sources as one.
+func (s Set) Original(sources []Source) *revision.Snapshot {
+	original := &revision.Snapshot{}
 	for _, source := range sources {
-		baseline.Addons = append(baseline.Addons, revision.Pinned{Addon: v1alpha1.Addon{Name: s.AddonName(source.Resource)}, Files: source.Files})
+		original.Addons = append(original.Addons, revision.Pinned{Addon: v1alpha1.Addon{Name: s.AddonName(source.Resource)}, Files: source.Files})
 	}
-	return baseline
+	return original
 }
 
 // SaveBaseline fails if there is one.
 func (s Set) SaveBaseline(ctx context.Context, writer client.Writer, sources []Source) error {
-	return revision.Save(ctx, writer, s.Owner(), baselineNumber, s.Baseline(sources), nil)
+	return revision.Save(ctx, writer, s.Owner(), originalNumber, s.Original(sources), nil)
 }
 
-// LoadBaseline fails with revision.ErrLost if there is none.
-func (s Set) LoadBaseline(ctx context.Context, reader client.Reader) (*revision.Snapshot, error) {
-	return revision.Load(ctx, reader, s.Owner(), baselineNumber)
+// LoadOriginal fails with revision.ErrLost if there is none.
+func (s Set) LoadOriginal(ctx context.Context, reader client.Reader) (*revision.Snapshot, error) {
+	return revision.Load(ctx, reader, s.Owner(), originalNumber)
 }
 
 // DropBaseline is for a set that Cluster API has had since, and so may have applied otherwise.
@@ -48,10 +48,10 @@ func (s Set) DropBaseline(ctx context.Context, c client.Client) error {
 	return err
 }
 
-func predecessorOf(baseline *revision.Snapshot) *engine.Predecessor {
+func predecessorOf(original *revision.Snapshot) *engine.Predecessor {
 	stated := sync.OnceValue(func() map[object.ID]map[string]any {
 		all := map[object.ID]map[string]any{}
-		for _, pinned := range baseline.Addons {
+		for _, pinned := range original.Addons {
 			// What does not parse was not applied. The work is shared, so no caller's context may cut it short.
 			objects, _ := manifest.ParseFiles(context.Background(), pinned.Name, filesOf(pinned.Name, pinned.Files))
 			for _, o := range objects {

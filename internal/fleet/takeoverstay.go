@@ -74,12 +74,12 @@ func (c *clusters) takeoverWish(ctx context.Context, t *takeover) (wish, error) 
 	return wish{
 		owner: set.Place(), key: shelfKey{set.GetUID(), fmt.Sprint(state, set.Once())}, claim: t.claim,
 		open: func(ctx context.Context, _ string) (l loan, _ error) {
-			baseline, err := set.LoadBaseline(ctx, c.live)
+			original, err := set.LoadOriginal(ctx, c.live)
 			if err == nil {
 				l.resources, err = set.Read(ctx, c.live)
 			}
 			if err == nil {
-				l.Opened = set.Open(ctx, l.resources, baseline)
+				l.Opened = set.Open(ctx, l.resources, original)
 			}
 			return l, errors.Join(err, ctx.Err())
 		},
