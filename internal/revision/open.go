@@ -40,11 +40,11 @@ func Settings(inventoryNamespace string) addon.Settings {
 // Open makes a snapshot ready to apply. It puts files in dir, which must stay for as long as the result is in use.
 func (s Sources) Open(ctx context.Context, set *v1alpha1.AddonSet, snapshot *Snapshot, dir string) (*Opened, error) {
 	// Whoever may write Secrets in the namespace may have written this one.
-	file, problems := config.OfSet(snapshot.list(), Place(set), nil)
+	sources, problems := snapshot.sources(Place(set))
 	if len(problems) > 0 {
 		return nil, problems
 	}
-	o := &Opened{Sources: addon.Listed("", file), Policies: map[string]engine.Policy{}, Reserved: addon.Addresses(snapshot.ReserveIPs), Partial: snapshot.Partial}
+	o := &Opened{Sources: sources, Policies: map[string]engine.Policy{}, Reserved: addon.Addresses(snapshot.ReserveIPs), Partial: snapshot.Partial}
 	var mu sync.Mutex
 	var wg sync.WaitGroup
 	for i, p := range snapshot.Addons {
@@ -67,6 +67,20 @@ func (s Sources) Open(ctx context.Context, set *v1alpha1.AddonSet, snapshot *Sna
 	}
 	wg.Wait()
 	return o, nil
+}
+
+// sources checks the add-ons as if a set stated them.
+func (s *Snapshot) sources(place string) ([]addon.Source, object.Problems) {
+	file, problems := config.OfSet(s.list(), place, nil)
+	sources := addon.Listed("", file)
+	for i, p := range s.Addons {
+		if p.Shared != nil {
+			p.DependsOn = nil
+			_, own := config.OfSet(v1alpha1.Addons{Vars: p.Shared.Vars, VarsFrom: p.Shared.VarsFrom, Addons: []v1alpha1.Addon{p.Addon}}, place, nil)
+			sources[i].Shared, problems = addon.Variables{Stated: p.Shared.Vars, From: p.Shared.VarsFrom}, append(problems, own...)
+		}
+	}
+	return sources, problems
 }
 
 // bring makes a source local, and confines it to its own files.

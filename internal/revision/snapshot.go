@@ -4,18 +4,22 @@ package revision
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
+
+	strict "sigs.k8s.io/json"
 
 	"garboard.dev/garboard/api/v1alpha1"
 )
 
 const (
-	// formatVersion rises whenever an older release could misread a snapshot.
+	// formatVersion rises whenever an older release could misread a snapshot. A new field alone needs no rise.
 	formatVersion = 1
 	// A set has at most 200 sources of 1 MiB, and base64 adds a third.
 	maxExpanded = 300 << 20
@@ -23,30 +27,45 @@ const (
 
 // Snapshot is the content of a revision.
 type Snapshot struct {
-	Version    int                `json:"version"`
-	Vars       map[string]string  `json:"vars,omitempty"`
-	VarsFrom   []v1alpha1.VarFrom `json:"varsFrom,omitempty"`
-	ReserveIPs []string           `json:"reserveIPs,omitempty"`
-	Addons     []Pinned           `json:"addons"`
+	Version int `json:"version"`
+	Variables
+	ReserveIPs []string `json:"reserveIPs,omitempty"`
+	Addons     []Pinned `json:"addons"`
 	// Partial says that some add-on did not load. Nothing may be deleted then: it could be that add-on's, or have moved to it.
 	Partial bool `json:"partial,omitempty"`
 }
 
+// Variables are those that a set's add-ons share.
+type Variables struct {
+	Vars     map[string]string  `json:"vars,omitempty"`
+	VarsFrom []v1alpha1.VarFrom `json:"varsFrom,omitempty"`
+}
+
 // Pinned is an add-on whose remote source is fixed by a digest, or whose files are at hand.
 type Pinned struct {
-	v1alpha1.Addon
+	// The tag keeps an add-on's later fields from meeting those below.
+	v1alpha1.Addon `json:"addon"`
+
 	Files map[string][]byte `json:"files,omitempty"`
 	// SecretUID is set if the files come from a Secret.
 	SecretUID string `json:"secretUID,omitempty"`
+	// Shared is set for an add-on that stays as it was in an earlier snapshot, whose variables it keeps.
+	Shared *Variables `json:"shared,omitempty"`
 }
 
+// find returns an add-on with Shared set, so that it means the same outside s.
 func (s *Snapshot) find(name string) (Pinned, bool) {
 	if s != nil {
 		if i := slices.IndexFunc(s.Addons, func(p Pinned) bool { return p.Name == name }); i >= 0 {
-			return s.Addons[i], true
+			return s.whole(s.Addons[i]), true
 		}
 	}
 	return Pinned{}, false
+}
+
+func (s *Snapshot) whole(p Pinned) Pinned {
+	p.Shared = cmp.Or(p.Shared, &s.Variables)
+	return p
 }
 
 // list returns the snapshot as a garboard.yaml would state it.
@@ -59,23 +78,17 @@ func (s *Snapshot) list() v1alpha1.Addons {
 }
 
 // same compares as stored, where nil and empty are one.
-func same[T Snapshot | Pinned](a, b T) bool {
+func same(a, b Pinned) bool {
 	first, _ := json.Marshal(a) // They hold nothing that could fail.
 	second, _ := json.Marshal(b)
 	return bytes.Equal(first, second)
-}
-
-func (s *Snapshot) sameValues(other *Snapshot) bool {
-	a, b := *s, *other
-	a.Addons, b.Addons, a.Partial = nil, nil, b.Partial
-	return same(a, b)
 }
 
 // Changed names the add-ons that s has added, changed or dropped since earlier, which may be nil.
 // A change to what all of them share counts for each.
 func (s *Snapshot) Changed(earlier *Snapshot) (names []string) {
 	for _, p := range s.Addons {
-		if before, had := earlier.find(p.Name); !had || !same(before, p) || !s.sameValues(earlier) {
+		if before, had := earlier.find(p.Name); !had || !same(before, s.whole(p)) || !slices.Equal(s.ReserveIPs, earlier.ReserveIPs) {
 			names = append(names, p.Name)
 		}
 	}
@@ -113,14 +126,21 @@ func decode(packed []byte) (*Snapshot, error) {
 	if err != nil {
 		return nil, ErrLost
 	}
+	text, err := io.ReadAll(http.MaxBytesReader(nil, unzipper, maxExpanded))
+	if err != nil {
+		return nil, ErrLost
+	}
 	s := &Snapshot{}
 	// The decoder goes on after a field of the wrong type, so the version is known even then. Its error could quote a file.
-	err = json.NewDecoder(http.MaxBytesReader(nil, unzipper, maxExpanded)).Decode(s)
+	unknown, err := strict.UnmarshalStrict(text, s, strict.DisallowUnknownFields)
 	switch {
 	case s.Version > formatVersion:
 		return nil, fmt.Errorf("%w, in format %d; this one reads up to %d", ErrNewer, s.Version, formatVersion)
 	case err != nil || s.Version < 1:
 		return nil, ErrLost
+	case len(unknown) > 0:
+		// Without that field, the add-on would not be what the set states.
+		return nil, fmt.Errorf("%w, with a field that this one does not know", ErrNewer)
 	}
 	return s, nil
 }

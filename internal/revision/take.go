@@ -49,14 +49,14 @@ type Taken struct {
 func (s Sources) Take(ctx context.Context, set *v1alpha1.AddonSet, file *config.File, known *Snapshot) Taken {
 	sources := addon.Listed("", file)
 	t := Taken{broken: map[string]bool{}, all: Snapshot{
-		Version: formatVersion, Vars: file.Vars, VarsFrom: file.VarsFrom, ReserveIPs: file.ReserveIPs, Addons: make([]Pinned, len(sources)),
+		Version: formatVersion, Variables: Variables{file.Vars, file.VarsFrom}, ReserveIPs: file.ReserveIPs, Addons: make([]Pinned, len(sources)),
 	}}
-	problems, sameValues := make([]object.Problems, len(sources)), known != nil && t.all.sameValues(known)
+	problems := make([]object.Problems, len(sources))
 	var wg sync.WaitGroup
 	for i, source := range sources {
 		wg.Go(func() {
 			t.all.Addons[i], problems[i] = s.pin(ctx, set, source)
-			if before, _ := known.find(source.Name); len(problems[i]) == 0 && (!sameValues || !same(before, t.all.Addons[i])) {
+			if before, _ := known.find(source.Name); len(problems[i]) == 0 && !same(before, t.all.whole(t.all.Addons[i])) {
 				problems[i] = s.try(ctx, set, source, t.all.Addons[i])
 			}
 		})
@@ -69,7 +69,7 @@ func (s Sources) Take(ctx context.Context, set *v1alpha1.AddonSet, file *config.
 }
 
 // Over returns the snapshot to follow base, which may be nil. An add-on that does not load stays
-// as it is in base, or out, and so do its dependants. If nothing loads, it returns base.
+// as it is in base, variables included, or out, and so do its dependants. If nothing loads, it returns base.
 func (t Taken) Over(base *Snapshot) *Snapshot {
 	stuck := maps.Clone(t.broken)
 	for range t.all.Addons {
@@ -86,7 +86,7 @@ func (t Taken) Over(base *Snapshot) *Snapshot {
 	}
 	for _, p := range base.Addons {
 		if stuck[p.Name] {
-			next.Addons = append(next.Addons, p)
+			next.Addons = append(next.Addons, base.whole(p))
 		}
 	}
 	for i, p := range next.Addons {
