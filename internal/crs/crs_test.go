@@ -1,10 +1,25 @@
 package crs_test
 
 import (
+	"fmt"
 	"testing"
 
 	"garboard.dev/garboard/internal/crs"
 )
+
+func TestTemplateTakesNoVariableThatATerminalWouldObey(t *testing.T) {
+	const set = `{apiVersion: addons.cluster.x-k8s.io/v1beta2, kind: ClusterResourceSet, metadata: {name: "%s", labels: {a: "%s"}},
+  spec: {clusterSelector: {matchLabels: {a: "%s"}}, resources: [{kind: Secret, name: "%s"}]}}`
+	for variable, valid := range map[string]bool{"${A:=é}": true, "${A\x1b[2J}": false, "${A:=${B\u202e}}": false, "${A\u009b}": false, "${A\x9b}": false} {
+		for place := range 4 {
+			values := []any{"a", "a", "a", "a"}
+			values[place] = variable
+			if _, findings := new(crs.Template).Sets("file", fmt.Appendf(nil, set, values...)); (len(findings.Errors) == 0) != valid {
+				t.Errorf("%+q in place %d: the errors are %v", variable, place, findings.Errors)
+			}
+		}
+	}
+}
 
 // Each value is what sha256sum prints for the text in its comment.
 func TestHashIsClusterAPIs(t *testing.T) {

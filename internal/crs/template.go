@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	yaml3 "go.yaml.in/yaml/v3"
+	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
@@ -22,8 +23,11 @@ import (
 // Template stands plain words in for clusterctl's ${VARIABLES}, which need not be valid YAML, and later puts them back.
 type Template struct{ variables []string }
 
+// A variable is printed as it was read, so it holds nothing that a terminal would obey. U+FFFD matches bytes that are not UTF-8.
+const inVariable = `[^{}\p{Cc}\p{Cf}\p{Zl}\p{Zp}\x{FFFD}]`
+
 var (
-	variable  = regexp.MustCompile(`\$\{(?:[^{}\n]|\{[^{}\n]*\})*\}`)
+	variable  = regexp.MustCompile(`\$\{(?:` + inVariable + `|\{` + inVariable + `*\})*\}`)
 	standIn   = regexp.MustCompile(`xvar(\d+)x`)
 	separator = regexp.MustCompile(`(?m)^---`)
 )
@@ -64,6 +68,8 @@ func check(o *object.Object) (path []string, message string) {
 	switch {
 	case len(validation.IsDNS1123Subdomain(o.GetName())) > 0:
 		return []string{"metadata", "name"}, "the name must have only lower-case letters, digits, dots and dashes"
+	case len(metav1validation.ValidateLabels(o.GetLabels(), nil)) > 0:
+		return []string{"metadata", "labels"}, "a label's key or value is not valid"
 	case !slices.Contains(member.Versions(), o.GroupVersionKind().Version):
 		return []string{"apiVersion"}, "the version is not one of " + strings.Join(member.Versions(), " and ")
 	case err != nil:
@@ -72,10 +78,14 @@ func check(o *object.Object) (path []string, message string) {
 		return []string{"spec", "clusterSelector"}, badSelector.Error()
 	case !slices.Contains([]string{"", "ApplyOnce", "Reconcile"}, spec.Strategy):
 		return []string{"spec", "strategy"}, "strategy is neither ApplyOnce nor Reconcile"
-	case len(spec.Resources) == 0 || slices.ContainsFunc(spec.Resources, func(r Resource) bool { return r.Name == "" || (r.Kind != "Secret" && r.Kind != "ConfigMap") }):
+	case len(spec.Resources) == 0 || slices.ContainsFunc(spec.Resources, Resource.invalid):
 		return []string{"spec", "resources"}, "resources must list ConfigMaps and Secrets by kind and name"
 	}
 	return nil, ""
+}
+
+func (r Resource) invalid() bool {
+	return len(validation.IsDNS1123Subdomain(r.Name)) > 0 || (r.Kind != "Secret" && r.Kind != "ConfigMap")
 }
 
 // Fill puts the variables back.
