@@ -80,7 +80,7 @@ func setUpClusters(ctx context.Context, m manager.Manager, f *fleet) error {
 		WatchesRawSource(f.resourceSets.source(func(ctx context.Context, u *unstructured.Unstructured) []reconcile.Request {
 			return c.clustersUnder(ctx, crs.SetOf(u))
 		})).
-		WatchesRawSource(c.source()).WithOptions(controller.Options{MaxConcurrentReconciles: clusterWorkers}).Complete(c)
+		WatchesRawSource(c.source()).WithOptions(controller.Options{MaxConcurrentReconciles: clusterWorkers}).Complete(stoppable(c))
 }
 
 func (f *fleet) bindings(ctx context.Context, namespace string, which client.ListOption) []v1alpha1.AddonBinding {

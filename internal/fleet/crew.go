@@ -78,7 +78,8 @@ func (st *station) start(c *clusters, m member.Member, l lane, j job, k *keeper.
 		defer acting.Close()
 		work.Options.Admit = func(ctx context.Context) error { return st.admit(ctx, c, m, own) }
 		k.Client, k.EagerUntil, k.Backstop = acting, registered.Add(keeper.Eagerness), c.Backstop
-		k.Keep(ctx, work)
+		// What goes wrong with a cluster is told in its bindings.
+		k.Keep(hush(ctx, func() bool { return true }), work)
 	})
 	return w
 }

@@ -86,7 +86,7 @@ func (t *tasks) run(do func(context.Context)) context.CancelFunc {
 	if ctx.Err() == nil {
 		t.running.Go(func() {
 			defer cancel()
-			do(ctx)
+			do(hushOnceEnded(ctx))
 		})
 	}
 	return cancel

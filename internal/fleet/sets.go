@@ -57,7 +57,7 @@ func setUpSets(m manager.Manager, f *fleet) error {
 		WatchesRawSource(f.capi.source(func(ctx context.Context, o *unstructured.Unstructured) []reconcile.Request {
 			return s.requestsIn(ctx, o.GetNamespace(), func(*v1alpha1.AddonSet) bool { return true })
 		})).
-		WatchesRawSource(s.source()).WithOptions(controller.Options{MaxConcurrentReconciles: setWorkers}).Complete(s)
+		WatchesRawSource(s.source()).WithOptions(controller.Options{MaxConcurrentReconciles: setWorkers}).Complete(stoppable(s))
 }
 
 func requestFor(namespace, name string) []reconcile.Request {

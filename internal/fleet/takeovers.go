@@ -62,7 +62,7 @@ func setUpTakeovers(m manager.Manager, f *fleet) error {
 			}
 			return nil
 		})).
-		WithOptions(controller.Options{MaxConcurrentReconciles: setWorkers}).Complete(&takeovers{fleet: f})
+		WithOptions(controller.Options{MaxConcurrentReconciles: setWorkers}).Complete(stoppable(&takeovers{fleet: f}))
 }
 
 // Reconcile implements reconcile.Reconciler.
