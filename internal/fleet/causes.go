@@ -41,7 +41,8 @@ func addonStatus(name string, r *engine.Result) v1alpha1.AddonStatus {
 	}
 	var causes []ranked
 	for _, problem := range r.Errors {
-		causes = append(causes, ranked{v1alpha1.StateFailed, v1alpha1.Cause{Code: "inventory", Message: problem.Message, Hint: forSets(problem.Hint)}})
+		cause := v1alpha1.Cause{Code: "inventory", Message: clip(problem.Message, longestText), Hint: clip(forSets(problem.Hint), longestText)}
+		causes = append(causes, ranked{v1alpha1.StateFailed, cause})
 	}
 	for _, group := range r.ByCause() {
 		state := v1alpha1.StateWaiting

@@ -38,6 +38,8 @@ type claim struct {
 	// key changes whenever the rest does.
 	key string
 	revision.Opened
+	// shelf holds its files.
+	shelf shelfKey
 	// take takes add-ons from other owners, and retire deletes the owner's add-ons that Sources lacks.
 	take, retire bool
 	// spared names the add-ons that other sets list for this cluster, whether those have come as far as a claim or not.

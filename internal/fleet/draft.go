@@ -135,6 +135,23 @@ func decode(o *object.Object, into client.Object) (problems object.Problems) {
 	return problems
 }
 
+// List implements client.Reader. Of the options, only the namespace applies to the sets in the files.
+func (d *Draft) List(ctx context.Context, into client.ObjectList, opts ...client.ListOption) error {
+	err := d.Reader.List(ctx, into, opts...)
+	all, ok := into.(*v1alpha1.AddonSetList)
+	if !ok || err != nil {
+		return err
+	}
+	namespace := new(client.ListOptions).ApplyOptions(opts).Namespace
+	for _, set := range d.Sets {
+		if namespace == "" || set.Namespace == namespace {
+			others := slices.DeleteFunc(all.Items, func(live v1alpha1.AddonSet) bool { return revision.Place(&live) == revision.Place(set.AddonSet) })
+			all.Items = slices.Concat(others, []v1alpha1.AddonSet{*set.AddonSet})
+		}
+	}
+	return nil
+}
+
 // Get implements client.Reader.
 func (d *Draft) Get(ctx context.Context, key client.ObjectKey, into client.Object, opts ...client.GetOption) error {
 	if configMap, ok := into.(*corev1.ConfigMap); ok && d.configMaps[key] != nil {

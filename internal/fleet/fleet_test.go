@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -9,6 +10,7 @@ import (
 
 	"garboard.dev/garboard/internal/crs"
 	"garboard.dev/garboard/internal/engine"
+	"garboard.dev/garboard/internal/object"
 )
 
 // The values come from another implementation of FNV-1a. Two releases that disagreed would both keep a cluster.
@@ -37,6 +39,13 @@ func TestCauseNamesTheAddonInTheWayOfAnyOfItsObjects(t *testing.T) {
 	}}
 	if causes := addonStatus("dns", result).Causes; len(causes) != 1 || causes[0].BlockedBy != "cni" {
 		t.Errorf("got %+v, want one cause that is blocked by cni", causes)
+	}
+}
+
+func TestRecordsFailureIsClipped(t *testing.T) {
+	a := addonStatus("dns", &engine.Result{Errors: object.Problems{{Message: strings.Repeat("x", 1<<20)}}})
+	if got := len(a.Causes[0].Message); got != longestText {
+		t.Errorf("the message has %d bytes", got)
 	}
 }
 

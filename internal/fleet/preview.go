@@ -36,6 +36,10 @@ func (p Previewer) Preview(ctx context.Context, set *v1alpha1.AddonSet, file *co
 		return nil, err
 	}
 	members, err := p.members(ctx, set.Namespace)
+	var sets v1alpha1.AddonSetList
+	if err == nil && prunes(set) {
+		err = p.Sources.Reader.List(ctx, &sets, client.InNamespace(set.Namespace))
+	}
 	var bound v1alpha1.AddonBindingList
 	if err == nil {
 		err = p.Sources.Reader.List(ctx, &bound, client.InNamespace(set.Namespace), client.MatchingLabels{v1alpha1.LabelSet: set.Name})
@@ -58,10 +62,12 @@ func (p Previewer) Preview(ctx context.Context, set *v1alpha1.AddonSet, file *co
 	}
 
 	return p.runAll(ctx, members, func(m member.Member) (*claim, bool) {
-		if selector.Matches(m.Labels) {
-			return claimOf(set, unsaved, loan{Opened: opened}), true
+		c, concerned := claimOf(set, unsaved, loan{Opened: opened}), selector.Matches(m.Labels)
+		if !concerned {
+			c, concerned = clearingOf(set), prunes(set) && slices.ContainsFunc(bound.Items, func(b v1alpha1.AddonBinding) bool { return b.Spec.Cluster == m.Name })
 		}
-		return clearingOf(set), prunes(set) && slices.ContainsFunc(bound.Items, func(b v1alpha1.AddonBinding) bool { return b.Spec.Cluster == m.Name })
+		c.spared = listedByOthers(sets.Items, m, set)
+		return c, concerned
 	}), nil
 }
 
@@ -142,6 +148,7 @@ func (p Previewer) run(ctx context.Context, m member.Member, c *claim) *engine.R
 	j.options.Load, j.options.DryRun, j.options.WaitReady = loader.Live, true, false
 	// One pass says all that a dry run can, and one cluster that is down must not hold up the answer.
 	result := engine.New(acting, loader.Known(), j.options).Pass(ctx)
+	result.Warnings = slices.Concat(loader.Warnings(), result.Warnings)
 	result.Reword(forSets)
 	return result
 }

@@ -149,9 +149,16 @@ func (t *turn) verdict(sources resolution, target int64, d rollout.Decision, all
 	case len(all.by[v1alpha1.ReasonReady]) < len(t.matching):
 		return v1alpha1.ReasonProgressing, "a cluster is in a state that this release does not know"
 	case target != t.latest():
-		return v1alpha1.ReasonRolledBack, fmt.Sprintf("all %d clusters are ready, but at revision %d in place of %d", len(t.matching), target, t.latest())
+		return v1alpha1.ReasonRolledBack, fmt.Sprintf("%s, but at revision %d in place of %d", allReady(len(t.matching)), target, t.latest())
 	}
-	return v1alpha1.ReasonReady, fmt.Sprintf("all %d clusters are ready at revision %d", len(t.matching), target)
+	return v1alpha1.ReasonReady, fmt.Sprintf("%s at revision %d", allReady(len(t.matching)), target)
+}
+
+func allReady(clusters int) string {
+	if clusters == 1 {
+		return "1 cluster is ready"
+	}
+	return fmt.Sprintf("all %d clusters are ready", clusters)
 }
 
 func (t *turn) history(target int64, d rollout.Decision) []v1alpha1.RevisionStatus {
@@ -162,6 +169,8 @@ func (t *turn) history(target int64, d rollout.Decision) []v1alpha1.RevisionStat
 			entry = t.set.Status.History[i]
 		}
 		switch {
+		case info.Number == target && d.State == v1alpha1.RolloutSuspended && (entry.Rollout == v1alpha1.RolloutComplete || entry.Rollout == v1alpha1.RolloutHalted):
+			// A suspension does not undo an outcome, by which a later rollback picks.
 		case info.Number == target:
 			entry.Rollout, entry.Message = d.State, clip(d.Halt, longestNote)
 		case info.Number > target && info.Number == t.set.Status.Revision:

@@ -143,7 +143,7 @@ func (c *clusters) direct(ctx context.Context, m member.Member, st *station, sta
 		case st.unusable != nil:
 			s.claim, s.state, s.cause = nil, v1alpha1.StateUnreachable, st.unusable
 		case s.claim.retire:
-			s.claim.spared = c.listedByOthers(ctx, m, s.addons)
+			s.claim.spared = listedByOthers(c.setsIn(ctx, m.Namespace), m, s.addons)
 			fallthrough
 		default:
 			d.claims = append(d.claims, s.claim)
@@ -158,9 +158,9 @@ func (c *clusters) direct(ctx context.Context, m member.Member, st *station, sta
 	return nil
 }
 
-func (c *clusters) listedByOthers(ctx context.Context, m member.Member, own *v1alpha1.AddonSet) (names []string) {
-	for _, set := range c.setsIn(ctx, m.Namespace) {
-		if set.UID != own.UID && covers(&set, set.Spec.ClusterSelector, m) {
+func listedByOthers(sets []v1alpha1.AddonSet, m member.Member, own *v1alpha1.AddonSet) (names []string) {
+	for _, set := range sets {
+		if set.Name != own.Name && covers(&set, set.Spec.ClusterSelector, m) {
 			for _, a := range set.Spec.Addons {
 				names = append(names, a.Name)
 			}
@@ -179,14 +179,18 @@ func (d *direction) take(s *stay, w wish, l loan, held *claim) {
 	d.borrowed = append(d.borrowed, w.key)
 	switch {
 	case l.err != nil:
-		s.state, s.cause = v1alpha1.StateFailed, &v1alpha1.Cause{Code: "revision", Message: l.err.Error()}
+		s.state, s.cause = v1alpha1.StateFailed, &v1alpha1.Cause{Code: "revision", Message: clip(l.err.Error(), longestText)}
 	case l.Opened == nil:
-		if d.opening = true; held != nil {
-			d.claims = append(d.claims, held)
-		}
+		d.opening = true
 	default:
 		if s.claim = w.claim(l); s.claim == nil {
 			s.state = v1alpha1.StateReady
+		} else {
+			s.claim.shelf = w.key
 		}
+		return
+	}
+	if held != nil {
+		d.claims, d.borrowed = append(d.claims, held), append(d.borrowed, held.shelf)
 	}
 }

@@ -152,6 +152,15 @@ func TestOneSetsFailureStopsNoOtherSetsPruning(t *testing.T) {
 	f.awaitSet("base", "Ready", "revision 2")
 	f.a.lacks("configmap/old")
 	f.fleet("status").exits(1).says("`missing` as a label on the cluster")
+
+	// Nor does a record that cannot be written fail another set.
+	f.put(sourceOf("other", configMap("other", "k: one")))
+	f.awaitSet("other", "Ready")
+	f.a.patch("admin", "configmap/records-NS/garboard.other", `{"immutable": true}`)
+	f.put(sourceOf("other", configMap("other", "k: two")))
+	f.awaitBinding("other", "a", "Failed", "the record of add-on other is not up to date")
+	f.put(version("3"))
+	f.awaitSet("base", "Ready", "revision 3")
 }
 
 func capiCluster(version, name, spec string) string {

@@ -130,6 +130,8 @@ func TestSuspendStopsEveryWrite(t *testing.T) {
 	f.keepsVersions("by hand 1 1")
 	f.put(addonSet("base", app("app"), ""))
 	f.awaitVersions("2 2 2")
+	f.awaitSet("base", "Ready", "revision 2")
+	f.fleet("rollback", "base").exits(0).says("from revision 2 to 1")
 }
 
 func (f *fleetStory) unmatch(cluster string) {
@@ -221,16 +223,23 @@ func TestRevisionsAreSplitLimitedAndVersioned(t *testing.T) {
 	f.awaitSet("base", "Ready", "revision 1")
 	revisions := func() string { return f.kubectl("get", "secrets", "-o", "name", "-l", "garboard.dev/set=base") }
 	want(t, "the Secrets of one revision", strings.Count(revisions(), "\n"), 2)
-	f.put(version("2"))
-	f.awaitSet("base", "Ready", "revision 2")
+	f.put(version("2", configMap("fact", `k: "${cluster.labels.id}"`)))
+	f.awaitSet("base", "Ready", "1 cluster is ready at revision 2")
 	eventually(t, "the first revision goes", func() bool { return !strings.Contains(revisions(), ".v1") })
 
 	// This is {"version":2}, gzipped.
-	controller.interrupt().exits(0)
 	uid := f.set("base").UID
 	f.put(manifest("v1", "Secret", fmt.Sprintf(`garboard.base.%.8s.v3, labels: {garboard.dev/set: base, garboard.dev/revision: "3"},
   ownerReferences: [{apiVersion: garboard.dev/v1alpha1, kind: AddonSet, name: base, uid: %[1]s, controller: true}]`, uid),
 		"type: garboard.dev/revision\ndata: {snapshot.json.gz: H4sIAAAAAAAAA6tWKkstKs7Mz1OyMqoFAPDJHVoNAAAA}"))
+	f.awaitBinding("base", "a", "Failed", "a newer Garboard wrote it, in format 2")
+	// What the cluster has is still kept right, and its files are still there to render again.
+	f.a.remove("configmap/app")
+	f.patch("admin", "secret/a", `{"metadata": {"labels": {"id": "changed"}}}`)
+	f.a.becomes("configmap/fact", "data k", "changed")
+	f.awaitVersions("2 - -")
+
+	controller.interrupt().exits(0)
 	f.controller()
 	f.awaitBinding("base", "a", "Failed", "a newer Garboard wrote it, in format 2")
 	f.keepsVersions("2 - -")
@@ -248,6 +257,12 @@ func TestFleetDiffGroupsClustersAndWritesNothing(t *testing.T) {
 		says("on 2 clusters: a, c\n", "+  k: a\n", "on 1 cluster: b\n", "+  k: b\n")
 	narrower := strings.Replace(set, "env: prod", "id: a", 1)
 	f.fleet("diff", "-f", f.path(narrower), "-o", "json").exits(1).says(`"kind": "FleetDiff"`, `"action": "pruned"`)
+	// What another set lists is handed over, whether that set is in the files or in the cluster.
+	heir := strings.Replace(addonSet("heir", app("app"), "suspend: true\ntakeOwnership: true"), "env: prod", "id: b", 1)
+	f.fleet("diff", f.path(docs(narrower, heir)), "-o", "json").exits(0).neverSays(`"action": "pruned"`)
+	f.put(heir)
+	f.fleet("diff", f.path(narrower)).exits(0)
+	f.fleet("diff", f.path(addonSet("base", "{name: app, source: {configMap: {name: app}}, exclude: [{kind: Pod}]}", ""))).exits(0).says("this exclude matches nothing")
 	want(t, "what the clusters have", f.versions(), "1 1 1")
 
 	f.fleet("diff", f.write("typo.yaml", addonSet("base", app("app"), "rollout:\n  soke: 1m"))).exits(2).says("typo.yaml:9: the field spec.rollout.soke is not known")
