@@ -128,8 +128,7 @@ rolled out like a change. --to with the latest revision ends a rollback.`,
 			if to, err = fleet.PickRevision(set, *wanted); err != nil {
 				return object.Problems{{Message: err.Error(), Hint: fmt.Sprintf("See `garboard fleet history %s`, and name one with --to.", set.Name)}}
 			}
-			fleet.RollBack(set, set.Status.History[len(set.Status.History)-1].Revision, to)
-			return m.client.Update(ctx, set)
+			return fleet.RollBack(ctx, m.client, set, set.Status.History[len(set.Status.History)-1].Revision, to)
 		})
 		switch {
 		case err != nil:

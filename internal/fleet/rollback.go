@@ -7,20 +7,23 @@ import (
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"garboard.dev/garboard/api/v1alpha1"
 )
 
 // RollBack marks a set to stay at a revision until there is one after latest. A mark leaves the spec
 // alone, which a GitOps tool would put back, and the sources too, which may be someone else's.
-func RollBack(set *v1alpha1.AddonSet, latest, to int64) {
+func RollBack(ctx context.Context, writer client.Writer, set *v1alpha1.AddonSet, latest, to int64) error {
+	before := set.DeepCopy()
 	if to == latest {
 		delete(set.Annotations, v1alpha1.AnnotationRollbackTo)
 		delete(set.Annotations, v1alpha1.AnnotationRollbackFrom)
-		return
+	} else {
+		metav1.SetMetaDataAnnotation(&set.ObjectMeta, v1alpha1.AnnotationRollbackTo, strconv.FormatInt(to, 10))
+		metav1.SetMetaDataAnnotation(&set.ObjectMeta, v1alpha1.AnnotationRollbackFrom, strconv.FormatInt(latest, 10))
 	}
-	metav1.SetMetaDataAnnotation(&set.ObjectMeta, v1alpha1.AnnotationRollbackTo, strconv.FormatInt(to, 10))
-	metav1.SetMetaDataAnnotation(&set.ObjectMeta, v1alpha1.AnnotationRollbackFrom, strconv.FormatInt(latest, 10))
+	return patchSet(ctx, writer, set, before)
 }
 
 // marked reads one of those marks. One that is no number reads as 0, which is no revision.
@@ -42,8 +45,7 @@ func (t *turn) target(ctx context.Context) (int64, error) {
 	case !held || dated:
 		to = t.latest() // A newer change has ended the rollback.
 	}
-	RollBack(t.set, t.latest(), to)
-	return to, t.written.note(t.set, t.client.Update(ctx, t.set))
+	return to, t.written.note(t.set, RollBack(ctx, t.client, t.set, t.latest(), to))
 }
 
 // PickRevision checks a revision to go back to. For 0 it picks the last good one before the current.

@@ -61,8 +61,7 @@ func (t *turn) rollOut(ctx context.Context, stages rollout.Stages, sources resol
 		return err
 	}
 	if decision.State == v1alpha1.RolloutHalted && t.set.Spec.Rollout.AutoRollback && in.LastGood != 0 {
-		RollBack(t.set, t.latest(), in.LastGood)
-		return t.written.note(t.set, t.client.Update(ctx, t.set))
+		return t.written.note(t.set, RollBack(ctx, t.client, t.set, t.latest(), in.LastGood))
 	}
 	return t.forgetOld(ctx)
 }

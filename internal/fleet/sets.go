@@ -155,10 +155,17 @@ func (t *turn) run(ctx context.Context) (err error) {
 }
 
 func (t *turn) holdForPruning(ctx context.Context, hold bool) error {
+	before := t.set.DeepCopy()
 	if !setFinalizer(t.set, hold) {
 		return nil
 	}
-	return t.written.note(t.set, t.client.Update(ctx, t.set))
+	return t.written.note(t.set, patchSet(ctx, t.client, t.set, before))
+}
+
+// patchSet sends only what has changed. An update would respell the user's spec, take
+// its fields, and erase those that this release does not know.
+func patchSet(ctx context.Context, writer client.Writer, set, before *v1alpha1.AddonSet) error {
+	return writer.Patch(ctx, set, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
 // setFinalizer reports whether it changed o.

@@ -45,7 +45,7 @@ func TestFailureHaltsAndRollbackOutlastsEditsAndRestarts(t *testing.T) {
 	f.register("a", f.a, ", case: UPPER")
 	f.register("b", f.b, ", case: lower")
 	controller := f.controller()
-	f.put(version("1", configMap("old", "k: v")), addonSet("base", app("app"), ""))
+	f.put(version("1", configMap("old", "k: v")), addonSet("base", app("app"), "interval: 5m"))
 	f.awaitSet("base", "Ready")
 	f.fleet("rollback", "base").exits(1).says("no good revision before 1")
 
@@ -72,11 +72,18 @@ func TestFailureHaltsAndRollbackOutlastsEditsAndRestarts(t *testing.T) {
 	want(t, "the marks of the rollback", len(f.set("base").Annotations), 0)
 	f.fleet("rollback", "base").exits(0).says("from revision 3 to 1")
 	f.awaitVersions("1 1 1")
+	f.leftTheSpecAlone()
+}
+
+// leftTheSpecAlone is for a set with an interval that Go would spell 5m0s.
+func (f *fleetStory) leftTheSpecAlone() {
+	f.t.Helper()
+	want(f.t, "the set's generation and interval", f.kubectl("get", "addonset/base", "-o", "jsonpath={.metadata.generation} {.spec.interval}"), "1 5m")
 }
 
 func TestLessHealthyClusterHaltsAndRollsBackByItself(t *testing.T) {
 	f, _ := running(t)
-	f.put(version("1"), addonSet("base", app("app"), "rollout: {timeout: 2s, autoRollback: true}"))
+	f.put(version("1"), addonSet("base", app("app"), "rollout: {timeout: 2s, autoRollback: true}\ninterval: 5m\ndeletionPolicy: Delete"))
 	f.awaitSet("base", "Ready")
 	writes := f.b.requests(func() {
 		f.put(version("2", deployment("1")))
@@ -86,6 +93,7 @@ func TestLessHealthyClusterHaltsAndRollsBackByItself(t *testing.T) {
 	want(t, "what the clusters have", f.versions(), "1 1 1")
 	f.a.lacks("deployment/app")
 	f.fleet("history", "base").exits(0).says("cluster a is less healthy than before")
+	f.leftTheSpecAlone()
 }
 
 func TestSoakHoldsTheNextClustersBack(t *testing.T) {
