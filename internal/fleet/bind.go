@@ -11,13 +11,13 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/revision"
+	"garboard.dev/garboard/internal/rollout"
 )
 
 const (
@@ -64,7 +64,7 @@ func (t *turn) readBindings(ctx context.Context) error {
 		if t.written.seen(b); b.Name != bindingName(t.set.Name, b.Spec.Cluster) {
 			continue
 		}
-		if metav1.IsControlledBy(b, t.set) {
+		if revision.OwnerOf(t.set).Owns(b) {
 			t.bindings[b.Spec.Cluster] = b
 		} else {
 			t.strays = append(t.strays, b) // It is from an earlier set of this name, or from a backup.
@@ -101,10 +101,10 @@ func (t *turn) bind(ctx context.Context, assign map[string]int64) error {
 			b = newBinding(revision.OwnerOf(t.set), m.Name)
 		}
 		if setFinalizer(b, hold); assigned {
-			b.Spec.Revision, b.Spec.AssignedAt = number, metav1.NewTime(t.now)
+			b.Spec.Revision = number
 			// The cure of a change is measured against the health before that change.
 			if harmed := !b.Status.Sound && b.Status.Revision != t.set.Status.LastGoodRevision; len(b.Status.Addons) > 0 && (!harmed || b.Spec.Baseline == nil) {
-				b.Spec.Baseline = &v1alpha1.Baseline{ClusterUID: b.Status.ClusterUID, Addons: b.Status.Addons}
+				b.Spec.Baseline = rollout.BaselineOf(&b.Status)
 			}
 		}
 		t.bindings[m.Name] = b
@@ -142,7 +142,7 @@ func (t *turn) unbind(ctx context.Context) error {
 		writes.Go(func() error {
 			b := b.DeepCopy()
 			// The policy may have changed in the same edit as the selector.
-			if metav1.IsControlledBy(b, t.set) && setFinalizer(b, prunes(t.set)) {
+			if revision.OwnerOf(t.set).Owns(b) && setFinalizer(b, prunes(t.set)) {
 				if err := t.client.Update(ctx, b); err != nil {
 					return err
 				}

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -40,7 +41,8 @@ func addonStatus(name string, r *engine.Result) v1alpha1.AddonStatus {
 	}
 	var causes []ranked
 	for _, problem := range r.Errors {
-		causes = append(causes, ranked{v1alpha1.StateFailed, v1alpha1.Cause{Code: "inventory", Message: problem.Message, Hint: forSets(problem.Hint)}})
+		cause := v1alpha1.Cause{Code: "inventory", Message: clip(problem.Message, longestText), Hint: clip(forSets(problem.Hint), longestText)}
+		causes = append(causes, ranked{v1alpha1.StateFailed, cause})
 	}
 	for _, group := range r.ByCause() {
 		state := v1alpha1.StateWaiting
@@ -69,6 +71,10 @@ func causeOf(group *engine.Group) v1alpha1.Cause {
 	}
 	if len(group.Outcomes) > 0 && group.Outcomes[0].ID.Kind != "" {
 		c.Object, c.Source, c.Others = group.Outcomes[0].ID.String(), group.Outcomes[0].Pos.String(), int32(len(group.Outcomes)-1)
+	}
+	// Objects share a cause, but not always the add-on through which it reaches them.
+	for _, o := range group.Outcomes {
+		c.BlockedBy = cmp.Or(c.BlockedBy, o.BlockedBy)
 	}
 	return c
 }

@@ -54,7 +54,7 @@ func NewDraft(ctx context.Context, live client.Reader, namespace string, objects
 			d.secrets[key], namespaces = &corev1.Secret{}, append(namespaces, key.Namespace)
 			problems = append(problems, decode(o, d.secrets[key])...)
 		default:
-			if strings.EqualFold(o.GetKind(), "AddonSet") || strings.EqualFold(o.ID().Group, v1alpha1.GroupVersion().Group) {
+			if strings.EqualFold(o.GetKind(), v1alpha1.KindAddonSet) || strings.EqualFold(o.ID().Group, v1alpha1.GroupVersion().Group) {
 				problems = append(problems, d.addStated(o)...)
 			}
 		}
@@ -80,7 +80,7 @@ func NewDraft(ctx context.Context, live client.Reader, namespace string, objects
 }
 
 func (d *Draft) addStated(o *object.Object) object.Problems {
-	if o.GetAPIVersion() != v1alpha1.APIVersion || o.GetKind() != "AddonSet" {
+	if o.GetAPIVersion() != v1alpha1.APIVersion || o.GetKind() != v1alpha1.KindAddonSet {
 		return object.Problems{{Pos: o.Pos, Message: "this is not an AddonSet of " + v1alpha1.APIVersion, Hint: "Correct apiVersion and kind, or upgrade Garboard."}}
 	}
 	if len(validation.IsDNS1123Subdomain(o.GetName()))+len(validation.IsValidLabelValue(o.GetName())) > 0 {
@@ -133,6 +133,23 @@ func decode(o *object.Object, into client.Object) (problems object.Problems) {
 		return object.Problems{{Pos: o.Pos, Message: o.ID().String() + " has a duration or base64 text that cannot be read", Hint: "Correct it."}}
 	}
 	return problems
+}
+
+// List implements client.Reader. Of the options, only the namespace applies to the sets in the files.
+func (d *Draft) List(ctx context.Context, into client.ObjectList, opts ...client.ListOption) error {
+	err := d.Reader.List(ctx, into, opts...)
+	all, ok := into.(*v1alpha1.AddonSetList)
+	if !ok || err != nil {
+		return err
+	}
+	namespace := new(client.ListOptions).ApplyOptions(opts).Namespace
+	for _, set := range d.Sets {
+		if namespace == "" || set.Namespace == namespace {
+			others := slices.DeleteFunc(all.Items, func(live v1alpha1.AddonSet) bool { return revision.Place(&live) == revision.Place(set.AddonSet) })
+			all.Items = slices.Concat(others, []v1alpha1.AddonSet{*set.AddonSet})
+		}
+	}
+	return nil
 }
 
 // Get implements client.Reader.

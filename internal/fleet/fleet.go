@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,12 +19,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/crs"
@@ -84,7 +80,7 @@ type fleet struct {
 	// client reads from the cache, which has only the metadata of Secrets and ConfigMaps. live asks the server.
 	client  client.Client
 	live    client.Reader
-	events  events.EventRecorder
+	events  events.AnnotatedEventRecorder
 	sources revision.Sources
 	// These hold Cluster API's Clusters, ClusterResourceSets and ClusterResourceSetBindings.
 	capi, resourceSets, resourceBindings *optional
@@ -96,7 +92,7 @@ type fleet struct {
 func Setup(ctx context.Context, m manager.Manager, opts Options) error {
 	f := &fleet{
 		Options: opts, client: m.GetClient(), live: m.GetAPIReader(), events: m.GetEventRecorder("garboard"),
-		sources: revision.Sources{Reader: m.GetAPIReader(), AllowedHosts: opts.AllowedHosts}, tasks: newTasks(ctx),
+		sources: revision.Sources{Reader: m.GetAPIReader(), AllowedHosts: opts.AllowedHosts}, tasks: newTasks(ctx), metrics: newMetrics(),
 	}
 	kind := v1alpha1.GroupVersion().WithKind("AddonBinding")
 	_, err := m.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
@@ -114,9 +110,6 @@ func Setup(ctx context.Context, m manager.Manager, opts Options) error {
 	whole := func(o metav1.Object) { o.SetManagedFields(nil) }
 	f.resourceSets, f.resourceBindings = follow(crs.Group, "clusterresourcesets", whole), follow(crs.Group, "clusterresourcesetbindings", whole)
 	f.capi = follow(member.ClusterKind().Group, "clusters", member.Trim)
-	if f.metrics, err = newMetrics(); err != nil {
-		return err
-	}
 	if err := errors.Join(m.Add(f.tasks), m.Add(f.capi), m.Add(f.resourceSets), m.Add(f.resourceBindings), setUpClusters(ctx, m, f)); err != nil || opts.Shard > 0 {
 		return err
 	}
@@ -126,67 +119,26 @@ func Setup(ctx context.Context, m manager.Manager, opts Options) error {
 // An Event's note holds 1 kB.
 const longestNote = 1000
 
-func (f *fleet) event(about runtime.Object, target *corev1.ObjectReference, warning bool, reason, note string) {
+type event struct {
+	reason, note string
+	warning      bool
+	// target is the object that it concerns, and addon has that. Both are optional.
+	target *corev1.ObjectReference
+	addon  string
+}
+
+func (f *fleet) emit(about runtime.Object, e event) {
 	kind := corev1.EventTypeNormal
-	if warning {
+	if e.warning {
 		kind = corev1.EventTypeWarning
 	}
 	var related runtime.Object
-	if target != nil {
-		related = target
+	if e.target != nil {
+		related = e.target
 	}
-	f.events.Eventf(about, related, kind, reason, "Reconcile", "%s", clip(note, longestNote))
-}
-
-// tasks owns the goroutines that outlive a reconcile. The Lease is given up only when they have ended.
-type tasks struct {
-	ctx     context.Context
-	stop    context.CancelFunc
-	mu      sync.Mutex
-	running sync.WaitGroup
-}
-
-func newTasks(ctx context.Context) *tasks {
-	t := &tasks{}
-	t.ctx, t.stop = context.WithCancel(ctx)
-	return t
-}
-
-// Start implements manager.Runnable.
-func (t *tasks) Start(ctx context.Context) error {
-	<-ctx.Done()
-	t.mu.Lock()
-	t.stop()
-	t.mu.Unlock()
-	t.running.Wait()
-	return nil
-}
-
-// run starts do, unless all is ending, and returns what stops it.
-func (t *tasks) run(do func(context.Context)) context.CancelFunc {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	ctx, cancel := context.WithCancel(t.ctx)
-	if ctx.Err() == nil {
-		t.running.Go(func() {
-			defer cancel()
-			do(ctx)
-		})
+	var annotations map[string]string
+	if e.addon != "" {
+		annotations = map[string]string{v1alpha1.AnnotationAddon: e.addon}
 	}
-	return cancel
+	f.events.AnnotatedEventf(about, related, annotations, kind, e.reason, "Reconcile", "%s", clip(e.note, longestNote))
 }
-
-type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
-
-// waker lets a task ask for a reconcile.
-type waker struct{ queue queue }
-
-// source gets the queue before the first reconcile, and so before any task.
-func (w *waker) source() source.Source {
-	return source.Func(func(_ context.Context, q queue) error {
-		w.queue = q
-		return nil
-	})
-}
-
-func (w *waker) wake(key types.NamespacedName) { w.queue.Add(reconcile.Request{NamespacedName: key}) }

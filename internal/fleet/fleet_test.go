@@ -2,9 +2,15 @@ package fleet
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+
+	"garboard.dev/garboard/internal/crs"
+	"garboard.dev/garboard/internal/engine"
+	"garboard.dev/garboard/internal/object"
 )
 
 // The values come from another implementation of FNV-1a. Two releases that disagreed would both keep a cluster.
@@ -21,6 +27,34 @@ func TestShardsAreStableAndEven(t *testing.T) {
 	for _, size := range sizes {
 		if size < 200 || size > 300 {
 			t.Fatalf("1,000 clusters are split %v", sizes)
+		}
+	}
+}
+
+func TestCauseNamesTheAddonInTheWayOfAnyOfItsObjects(t *testing.T) {
+	cause := engine.Cause{Code: "not-ready", Message: "needs DaemonSet kube-system/cni"}
+	result := &engine.Result{Objects: []engine.Outcome{
+		{Addon: "dns", State: engine.Waiting, Cause: cause},
+		{Addon: "dns", State: engine.Waiting, Cause: cause, BlockedBy: "cni"},
+	}}
+	if causes := addonStatus("dns", result).Causes; len(causes) != 1 || causes[0].BlockedBy != "cni" {
+		t.Errorf("got %+v, want one cause that is blocked by cni", causes)
+	}
+}
+
+func TestRecordsFailureIsClipped(t *testing.T) {
+	a := addonStatus("dns", &engine.Result{Errors: object.Problems{{Message: strings.Repeat("x", 1<<20)}}})
+	if got := len(a.Causes[0].Message); got != longestText {
+		t.Errorf("the message has %d bytes", got)
+	}
+}
+
+func TestTakeoverProgressesByItsReasonAndNotItsWords(t *testing.T) {
+	for reason, want := range map[crs.Reason]string{crs.UnderWay: "Progressing", crs.NotApplied: "Failed"} {
+		set := crs.SetOf(&unstructured.Unstructured{Object: map[string]any{}})
+		set.SetApplied(&crs.Fault{Reason: reason, Message: "it is under way"})
+		if got := Readiness(AsAddonSet(set).Status.Conditions).Reason; got != want {
+			t.Errorf("%v: got %s, want %s", reason, got, want)
 		}
 	}
 }

@@ -1,9 +1,8 @@
 package fleet
 
 import (
-	"errors"
-
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"k8s.io/apimachinery/pkg/types"
 	registry "sigs.k8s.io/controller-runtime/pkg/metrics"
 
@@ -16,27 +15,27 @@ type metrics struct {
 	repairs          *prometheus.CounterVec
 }
 
-func newMetrics() (*metrics, error) {
-	m := &metrics{
-		clusters: prometheus.NewGaugeVec(prometheus.GaugeOpts{
+func newMetrics() *metrics {
+	registered := promauto.With(registry.Registry)
+	return &metrics{
+		clusters: registered.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "garboard_set_clusters", Help: "The clusters that a set matches, by the reason of their bindings' Ready condition.",
 		}, []string{"namespace", "set", "reason"}),
-		halted: prometheus.NewGaugeVec(prometheus.GaugeOpts{
+		halted: registered.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "garboard_set_halted", Help: "1 while a set's rollout is halted.",
 		}, []string{"namespace", "set"}),
-		repairs: prometheus.NewCounterVec(prometheus.CounterOpts{
+		repairs: registered.NewCounterVec(prometheus.CounterOpts{
 			Name: "garboard_repairs_total", Help: "The objects that were put right after someone else had changed or deleted them.",
 		}, []string{"namespace", "set"}),
 	}
-	return m, errors.Join(registry.Registry.Register(m.clusters), registry.Registry.Register(m.halted), registry.Registry.Register(m.repairs))
 }
 
 func (m *metrics) set(set *v1alpha1.AddonSet, state v1alpha1.RolloutState, all tally) {
-	for _, reason := range []v1alpha1.State{
-		v1alpha1.StateReady, v1alpha1.StateApplied, v1alpha1.StateWaiting, v1alpha1.StateFailed,
-		v1alpha1.StateUnreachable, v1alpha1.StateSuspended, v1alpha1.StatePending, reasonFight,
+	for _, reason := range []string{
+		v1alpha1.ReasonReady, v1alpha1.ReasonApplied, v1alpha1.ReasonWaiting, v1alpha1.ReasonFailed,
+		v1alpha1.ReasonUnreachable, v1alpha1.ReasonSuspended, v1alpha1.ReasonPending, v1alpha1.ReasonFight,
 	} {
-		m.clusters.WithLabelValues(set.Namespace, set.Name, string(reason)).Set(float64(len(all.by[string(reason)])))
+		m.clusters.WithLabelValues(set.Namespace, set.Name, reason).Set(float64(len(all.by[reason])))
 	}
 	halted := 0.0
 	if state == v1alpha1.RolloutHalted {

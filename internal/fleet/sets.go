@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,6 +21,7 @@ import (
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/revision"
+	"garboard.dev/garboard/internal/rollout"
 )
 
 // sets reconciles AddonSets: it makes revisions, and assigns them to clusters.
@@ -36,30 +36,6 @@ type memory struct {
 	uid types.UID
 	resolver
 	written written
-}
-
-// table holds a value for each key. A value belongs to the reconcile of its key.
-type table[T any] struct {
-	mu     sync.Mutex
-	values map[types.NamespacedName]*T
-}
-
-func (t *table[T]) get(key types.NamespacedName) *T {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.values == nil {
-		t.values = map[types.NamespacedName]*T{}
-	}
-	if t.values[key] == nil {
-		t.values[key] = new(T)
-	}
-	return t.values[key]
-}
-
-func (t *table[T]) drop(key types.NamespacedName) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	delete(t.values, key)
 }
 
 func setUpSets(m manager.Manager, f *fleet) error {
@@ -81,7 +57,7 @@ func setUpSets(m manager.Manager, f *fleet) error {
 		WatchesRawSource(f.capi.source(func(ctx context.Context, o *unstructured.Unstructured) []reconcile.Request {
 			return s.requestsIn(ctx, o.GetNamespace(), func(*v1alpha1.AddonSet) bool { return true })
 		})).
-		WatchesRawSource(s.source()).WithOptions(controller.Options{MaxConcurrentReconciles: 4}).Complete(s)
+		WatchesRawSource(s.source()).WithOptions(controller.Options{MaxConcurrentReconciles: setWorkers}).Complete(stoppable(s))
 }
 
 func requestFor(namespace, name string) []reconcile.Request {
@@ -165,10 +141,10 @@ func (t *turn) run(ctx context.Context) (err error) {
 		return err
 	}
 	selector, invalid := member.Selector(t.set.Spec.ClusterSelector)
-	stages, badStage := stagesOf(t.set)
+	stages, badStage := rollout.StagesOf(t.set)
 	_, badPace := maxUnavailable(t.set, 0)
 	if invalid = errors.Join(invalid, badStage, badPace); invalid != nil {
-		return t.refuse(ctx, reasonInvalid, invalid.Error())
+		return t.refuse(ctx, v1alpha1.ReasonInvalidSpec, invalid.Error())
 	}
 	t.matching = slices.DeleteFunc(all, func(m member.Member) bool { return !selector.Matches(m.Labels) })
 	sources, err := t.resolve(ctx)
@@ -179,10 +155,17 @@ func (t *turn) run(ctx context.Context) (err error) {
 }
 
 func (t *turn) holdForPruning(ctx context.Context, hold bool) error {
+	before := t.set.DeepCopy()
 	if !setFinalizer(t.set, hold) {
 		return nil
 	}
-	return t.written.note(t.set, t.client.Update(ctx, t.set))
+	return t.written.note(t.set, patchSet(ctx, t.client, t.set, before))
+}
+
+// patchSet sends only what has changed. An update would respell the user's spec, take
+// its fields, and erase those that this release does not know.
+func patchSet(ctx context.Context, writer client.Writer, set, before *v1alpha1.AddonSet) error {
+	return writer.Patch(ctx, set, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
 // setFinalizer reports whether it changed o.
@@ -208,5 +191,5 @@ func (t *turn) finish(ctx context.Context) error {
 	if err := t.unbind(ctx); err != nil {
 		return err
 	}
-	return t.refuse(ctx, "Deleting", "its add-ons are being deleted from "+t.leaving()+". To leave them, set deletionPolicy: Orphan")
+	return t.refuse(ctx, v1alpha1.ReasonDeleting, "its add-ons are being deleted from "+t.leaving()+". To leave them, set deletionPolicy: Orphan")
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -58,12 +57,12 @@ func setUpTakeovers(m manager.Manager, f *fleet) error {
 		WatchesRawSource(f.resourceSets.source(itself)).WatchesRawSource(f.resourceBindings.source(neighbours)).WatchesRawSource(f.capi.source(neighbours)).
 		Watches(partial("Secret"), using("Secret")).Watches(partial("ConfigMap"), using("ConfigMap")).
 		Watches(&v1alpha1.AddonBinding{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
-			if spec := o.(*v1alpha1.AddonBinding).Spec; spec.Kind == crs.Kind {
+			if spec := o.(*v1alpha1.AddonBinding).Spec; spec.SetKind == crs.Kind {
 				return requestFor(o.GetNamespace(), spec.Set)
 			}
 			return nil
 		})).
-		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).Complete(&takeovers{fleet: f})
+		WithOptions(controller.Options{MaxConcurrentReconciles: setWorkers}).Complete(stoppable(&takeovers{fleet: f}))
 }
 
 // Reconcile implements reconcile.Reconciler.
@@ -149,19 +148,19 @@ func (t *takeovers) serve(ctx context.Context, set crs.Set) error {
 	return t.client.Status().Update(ctx, set.Unstructured)
 }
 
-// read makes sure of the baseline too, which must be there before any cluster is written to.
+// read makes sure of the original too, which must be there before any cluster is written to.
 func (t *takeovers) read(ctx context.Context, set crs.Set) ([]crs.Source, error) {
 	last := t.readings.get(client.ObjectKeyFromObject(set))
 	state, err := t.stateOf(ctx, set, set.Spec.Resources)
 	if err != nil {
 		return nil, err
 	}
-	baselines, err := revision.List(ctx, t.client, set.Owner())
-	if err != nil || (state == last.state && len(baselines) > 0) {
+	originals, err := revision.List(ctx, t.client, set.Owner())
+	if err != nil || (state == last.state && len(originals) > 0) {
 		return last.sources, err
 	}
 	sources, err := set.Read(ctx, t.live)
-	if err == nil && len(baselines) == 0 {
+	if err == nil && len(originals) == 0 {
 		err = client.IgnoreAlreadyExists(set.SaveBaseline(ctx, t.client, sources))
 	}
 	if err == nil {
@@ -181,7 +180,7 @@ func (t *takeovers) bind(ctx context.Context, set crs.Set, members []member.Memb
 	for _, b := range t.bindings(ctx, owner.Namespace, client.MatchingLabels{v1alpha1.LabelSet: owner.Label}) {
 		if owner.Owns(&b) && slices.ContainsFunc(members, func(m member.Member) bool { return m.Name == b.Spec.Cluster }) {
 			kept[b.Spec.Cluster] = b
-		} else if b.Spec.Kind == crs.Kind {
+		} else if b.Spec.SetKind == crs.Kind {
 			writes.Go(func() error {
 				return client.IgnoreNotFound(t.client.Delete(ctx, b.DeepCopy(), client.Preconditions{UID: &b.UID}))
 			})
@@ -190,7 +189,7 @@ func (t *takeovers) bind(ctx context.Context, set crs.Set, members []member.Memb
 	for _, m := range members {
 		if _, exists := kept[m.Name]; !exists {
 			b := newBinding(owner, m.Name)
-			b.Spec.Kind, b.Spec.Revision, b.Spec.AssignedAt = crs.Kind, 1, metav1.Now()
+			b.Spec.SetKind, b.Spec.Revision = crs.Kind, 1
 			writes.Go(func() error { return t.client.Create(ctx, b) })
 		}
 	}
@@ -211,8 +210,6 @@ func (t *takeovers) ownSources(ctx context.Context, set crs.Set, sources []crs.S
 	}
 	return nil
 }
-
-const underWay = "it is under way"
 
 // lagging names the cluster with the worst reason for not having every source.
 func (t *takeovers) lagging(set crs.Set, sources []crs.Source, members []member.Member, bindings map[string]v1alpha1.AddonBinding) (*crs.Fault, error) {
@@ -237,9 +234,9 @@ func (t *takeovers) lagging(set crs.Set, sources []crs.Source, members []member.
 	worst := slices.MaxFunc(behind, func(a, b v1alpha1.AddonBinding) int {
 		return cmp.Compare(slices.Index(order, a.Status.State), slices.Index(order, b.Status.State))
 	})
-	fault, why := &crs.Fault{Reason: crs.NotApplied}, underWay
+	fault, why := &crs.Fault{Reason: crs.UnderWay}, "it is under way"
 	if slices.Contains(order, worst.Status.State) {
-		why = Readiness(worst.Status.Conditions).Message
+		fault.Reason, why = crs.NotApplied, Readiness(worst.Status.Conditions).Message
 	}
 	if worst.Status.State == v1alpha1.StateUnreachable {
 		fault.Reason = crs.Unreachable
@@ -254,15 +251,15 @@ func AsAddonSet(set crs.Set) v1alpha1.AddonSet {
 	shown.Kind, shown.Name, shown.UID = crs.Kind, set.GetName(), set.GetUID()
 	switch status, message := set.Applied(); {
 	case status == "":
-		setReady(&shown.Status.Conditions, 0, "Pending", "the ClusterResourceSet matches no cluster, or no controller has seen it")
+		setReady(&shown.Status.Conditions, 0, v1alpha1.ReasonPending, "the ClusterResourceSet matches no cluster, or no controller has seen it")
 	case status == "True" && set.Repairs() && message != crs.Repairing:
-		setReady(&shown.Status.Conditions, 0, "Pending", "no controller has seen that drift is to be repaired")
+		setReady(&shown.Status.Conditions, 0, v1alpha1.ReasonPending, "no controller has seen that drift is to be repaired")
 	case status == "True":
-		setReady(&shown.Status.Conditions, 0, reasonReady, "the ClusterResourceSet is applied everywhere")
-	case strings.HasSuffix(message, underWay):
-		setReady(&shown.Status.Conditions, 0, reasonProgressing, message)
+		setReady(&shown.Status.Conditions, 0, v1alpha1.ReasonReady, "the ClusterResourceSet is applied everywhere")
+	case set.Progressing():
+		setReady(&shown.Status.Conditions, 0, v1alpha1.ReasonProgressing, message)
 	default:
-		setReady(&shown.Status.Conditions, 0, string(v1alpha1.StateFailed), message)
+		setReady(&shown.Status.Conditions, 0, v1alpha1.ReasonFailed, message)
 	}
 	return shown
 }
