@@ -76,8 +76,7 @@ type Addon struct {
 	// Adopt takes over objects that kubectl or Helm installed.
 	Adopt bool `json:"adopt,omitempty"`
 	// OnConflict decides a stated field that another manager holds: take (the default), yield or fail.
-	// +kubebuilder:validation:Enum=take;yield;fail
-	OnConflict string `json:"onConflict,omitempty"`
+	OnConflict OnConflict `json:"onConflict,omitempty"`
 }
 
 // VarFrom is a variable that is read from a field of a live object. One that comes from a Secret is masked in all output.
@@ -160,3 +159,14 @@ type HealthCheck struct {
 	// Failed is true when waiting is pointless.
 	Failed string `json:"failed,omitempty"`
 }
+
+// OnConflict decides a stated field that another manager holds with another value.
+// +kubebuilder:validation:Enum=take;yield;fail
+type OnConflict string
+
+// The ways to decide a conflict. The zero value takes.
+const (
+	ConflictTake  OnConflict = "take"
+	ConflictYield OnConflict = "yield"
+	ConflictFail  OnConflict = "fail"
+)

@@ -12,7 +12,7 @@ metadata:
 rules:
 - apiGroups: [garboard.dev]
   resources: [addonsets]
-  verbs: [get, list, watch, update]
+  verbs: [get, list, watch, patch]
 - apiGroups: [garboard.dev]
   resources: [addonbindings]
   verbs: [list, watch, create, update, delete]

@@ -32,7 +32,7 @@ func main() {
 	schema.Title = "garboard.yaml"
 	schema.Properties.Value("apiVersion").Const = v1alpha1.APIVersion
 	schema.Properties.Value("kind").Const = v1alpha1.KindAddons
-	schema.Definitions["Addon"].Properties.Value("onConflict").Enum = []any{"take", "yield", "fail"}
+	schema.Definitions["Addon"].Properties.Value("onConflict").Enum = []any{v1alpha1.ConflictTake, v1alpha1.ConflictYield, v1alpha1.ConflictFail}
 	for _, key := range []string{"path", "url", "git", "oci", "helm"} {
 		source := schema.Definitions["Source"]
 		source.OneOf = append(source.OneOf, &jsonschema.Schema{Required: []string{key}})

@@ -100,7 +100,7 @@ func (s *Source) Fetch(ctx context.Context, fetcher *fetch.Fetcher) object.Probl
 
 // Policy returns what the add-on asks of the engine.
 func (s Source) Policy() (engine.Policy, object.Problems) {
-	policy := engine.Policy{NoPrune: isOff(s.Prune), Adopt: s.Adopt, OnConflict: engine.OnConflict(s.OnConflict), Writer: inventory.Writer{List: s.List}}
+	policy := engine.Policy{NoPrune: isOff(s.Prune), Adopt: s.Adopt, OnConflict: s.OnConflict, Writer: inventory.Writer{List: s.List}}
 	var problems object.Problems
 	for i, check := range s.HealthChecks {
 		rule, err := health.Compile(check)

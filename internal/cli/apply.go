@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/engine"
 	"garboard.dev/garboard/internal/report"
 )
@@ -28,7 +29,7 @@ func addPolicyFlags(cmd *cobra.Command) *policyFlags {
 	flags.BoolVar(&f.reapply, "reapply", false, "send unchanged objects too, and rerun Jobs that have deleted themselves")
 	flags.BoolVar(&f.take, "take-ownership", false, takeUsage)
 	f.onConflict = addChoice(cmd, "on-conflict", "", "what to do with a stated field that another manager holds",
-		string(engine.Take), string(engine.Yield), string(engine.Fail))
+		string(v1alpha1.ConflictTake), string(v1alpha1.ConflictYield), string(v1alpha1.ConflictFail))
 	return f
 }
 
@@ -45,7 +46,7 @@ func (f *policyFlags) set(opts *engine.Options, stated map[string]engine.Policy)
 			policy.Adopt = f.adopt
 		}
 		if f.given("on-conflict") {
-			policy.OnConflict = engine.OnConflict(f.onConflict.value)
+			policy.OnConflict = v1alpha1.OnConflict(f.onConflict.value)
 		}
 		policy.Writer.Take, policy.AllowMassPrune = f.take, f.allowMassPrune
 		opts.Policies[name] = policy

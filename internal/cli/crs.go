@@ -163,12 +163,12 @@ func (m *management) previewTakeovers(ctx context.Context, sets []crs.Set, named
 	return handovers, sources, nil
 }
 
-// takeOver stores the baseline first: the controller would too, but a source may be edited before it runs.
+// takeOver stores the original sources first: the controller would too, but a source may be edited before it runs.
 func (m *management) takeOver(ctx context.Context, set crs.Set, sources []crs.Source) error {
-	if err := set.DropBaseline(ctx, m.client); err != nil {
+	if err := set.DropOriginal(ctx, m.client); err != nil {
 		return err
 	}
-	if err := set.SaveBaseline(ctx, m.client, sources); err != nil {
+	if err := set.SaveOriginal(ctx, m.client, sources); err != nil {
 		return err
 	}
 	return m.change(ctx, set, crs.Set.TakeOver)

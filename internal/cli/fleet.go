@@ -57,7 +57,7 @@ Exit status: 0 all ready, 1 something failed, halted, is fought over or is unrea
 	}
 	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "show the sets of every namespace")
 	m := addManagement(cmd, streams, exitFailed, func(ctx context.Context, m *management, names []string) error {
-		where := "namespace " + m.namespace
+		where := "namespace " + m.namespace + "; -A looks in all"
 		if *everywhere {
 			m.namespace, where = "", "any namespace"
 		}

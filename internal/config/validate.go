@@ -47,7 +47,7 @@ func (r *reader) addon(at path, addon v1alpha1.Addon) {
 		r.fail(at.key("namespace"), fmt.Sprintf("%.70q is not a valid namespace", addon.Namespace),
 			"Use at most 63 lower-case letters, digits and -, with no - at either end.")
 	}
-	if !slices.Contains([]string{"", "take", "yield", "fail"}, addon.OnConflict) {
+	if !slices.Contains([]v1alpha1.OnConflict{"", v1alpha1.ConflictTake, v1alpha1.ConflictYield, v1alpha1.ConflictFail}, addon.OnConflict) {
 		r.fail(at.key("onConflict"), fmt.Sprintf("onConflict cannot be %.60q", addon.OnConflict), "Write take, yield or fail.")
 	}
 	if _, ok := addon.Replace[""]; ok {

@@ -29,8 +29,8 @@ func (s Set) Original(sources []Source) *revision.Snapshot {
 	return original
 }
 
-// SaveBaseline fails if there is one.
-func (s Set) SaveBaseline(ctx context.Context, writer client.Writer, sources []Source) error {
+// SaveOriginal fails if there is one.
+func (s Set) SaveOriginal(ctx context.Context, writer client.Writer, sources []Source) error {
 	return revision.Save(ctx, writer, s.Owner(), originalNumber, s.Original(sources), nil)
 }
 
@@ -39,8 +39,8 @@ func (s Set) LoadOriginal(ctx context.Context, reader client.Reader) (*revision.
 	return revision.Load(ctx, reader, s.Owner(), originalNumber)
 }
 
-// DropBaseline is for a set that Cluster API has had since, and so may have applied otherwise.
-func (s Set) DropBaseline(ctx context.Context, c client.Client) error {
+// DropOriginal is for a set that Cluster API has had since, and so may have applied otherwise.
+func (s Set) DropOriginal(ctx context.Context, c client.Client) error {
 	all, err := revision.List(ctx, c, s.Owner())
 	for _, info := range all {
 		err = cmp.Or(err, info.Delete(ctx, c))

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"time"
 
+	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/health"
 	"garboard.dev/garboard/internal/inventory"
@@ -26,23 +27,13 @@ const (
 	Status
 )
 
-// OnConflict decides a stated field that another manager holds with another value.
-type OnConflict string
-
-// The ways to decide a conflict. The zero value takes.
-const (
-	Take  OnConflict = "take"
-	Yield OnConflict = "yield"
-	Fail  OnConflict = "fail"
-)
-
 // Policy is what can differ from add-on to add-on.
 type Policy struct {
 	NoPrune bool
 	// AllowMassPrune prunes even if the source looks empty, wrong or cut off.
 	AllowMassPrune bool
 	Adopt          bool
-	OnConflict     OnConflict
+	OnConflict     v1alpha1.OnConflict
 	// Checks replace the built-in health rules. The first that matches an object wins.
 	Checks []*health.Rule
 	// MayBeEmpty accepts a source with no objects.

@@ -143,12 +143,14 @@ func (r *Result) Of(addons ...string) *Result {
 	}
 }
 
-// Reword changes every hint, for a caller whose users have other means than flags.
+// Reword changes every hint and reason, for a caller whose users have other means than flags.
 func (r *Result) Reword(change func(hint string) string) {
 	for _, outcomes := range [][]Outcome{r.Objects, r.Held} {
 		for i := range outcomes {
-			if hint := &outcomes[i].Cause.Hint; *hint != "" {
-				*hint = change(*hint)
+			for _, advice := range []*string{&outcomes[i].Cause.Hint, &outcomes[i].Reason} {
+				if *advice != "" {
+					*advice = change(*advice)
+				}
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/fields"
 	"garboard.dev/garboard/internal/object"
@@ -202,9 +203,9 @@ func (u *updating) apply(ctx context.Context, w cluster.Write) (cluster.Written,
 	note := "takes " + held.String()
 	switch policy := u.opts.Policies[u.it.Addon].OnConflict; {
 	case len(held) == 0:
-	case policy == Fail:
+	case policy == v1alpha1.ConflictFail:
 		return written, conflictError{held}
-	case policy == Yield:
+	case policy == v1alpha1.ConflictYield:
 		w.Body, u.yielded = without(w.Body, held.Paths()), true
 		note = "leaves " + strings.ReplaceAll(held.String(), ` from "`, ` to "`)
 	case u.it.foreign && !u.adopts(u.it) && u.entryOf(u.it).Predecessor == "":
@@ -242,7 +243,7 @@ func (u *updating) clearObstacles(ctx context.Context, w cluster.Write, refusal 
 		_, ours := object.AddonOf(h.Manager)
 		return ours || !slices.ContainsFunc(h.Paths, func(path object.Path) bool { return !u.injects(path) })
 	})
-	if policy := u.opts.Policies[it.Addon].OnConflict; len(rivals) > 0 && (policy == Fail || policy == Yield) {
+	if policy := u.opts.Policies[it.Addon].OnConflict; len(rivals) > 0 && (policy == v1alpha1.ConflictFail || policy == v1alpha1.ConflictYield) {
 		return cluster.Written{}, conflictError{rivals}
 	}
 	previous := it.live.Managed()

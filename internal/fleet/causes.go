@@ -122,6 +122,7 @@ var (
 		{regexp.MustCompile(`^Remove it with .garboard delete.*$`), "With deletionPolicy: Delete, it would go."},
 		{regexp.MustCompile(`Pass --on-conflict=take`), "Set onConflict: take"},
 		{regexp.MustCompile(`(pass|run apply with) --adopt`), "set adopt"},
+		{regexp.MustCompile(`\(--adopt `), "(adopt: true "},
 		{regexp.MustCompile(`pass --dns-ip`), "annotate the cluster with " + v1alpha1.AnnotationFact + "dnsIP"},
 	}
 )

@@ -94,11 +94,6 @@ func Setup(ctx context.Context, m manager.Manager, opts Options) error {
 		Options: opts, client: m.GetClient(), live: m.GetAPIReader(), events: m.GetEventRecorder("garboard"),
 		sources: revision.Sources{Reader: m.GetAPIReader(), AllowedHosts: opts.AllowedHosts}, tasks: newTasks(ctx), metrics: newMetrics(),
 	}
-	kind := v1alpha1.GroupVersion().WithKind("AddonBinding")
-	_, err := m.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
-	if err != nil {
-		return fmt.Errorf("looking for Garboard's CRDs, which `garboard install --crds-only` applies: %w", err)
-	}
 	untyped, err := dynamic.NewForConfigAndClient(m.GetConfig(), m.GetHTTPClient())
 	if err != nil {
 		return err

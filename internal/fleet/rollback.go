@@ -59,7 +59,10 @@ func PickRevision(set *v1alpha1.AddonSet, wanted int64) (int64, error) {
 			return entry.Revision, nil
 		}
 	}
-	if wanted == 0 {
+	switch {
+	case len(status.History) == 0:
+		return 0, fmt.Errorf("set %s has no revision yet", set.Name)
+	case wanted == 0:
 		return 0, fmt.Errorf("set %s has no good revision before %d", set.Name, status.Revision)
 	}
 	return 0, fmt.Errorf("set %s has no revision %d", set.Name, wanted)

@@ -139,7 +139,7 @@ func (t *turn) verdict(sources resolution, target int64, d rollout.Decision, all
 	case some(v1alpha1.ReasonFailed, v1alpha1.ReasonFight, v1alpha1.ReasonUnreachable):
 		return reason, message
 	case len(t.matching) == 0:
-		return v1alpha1.ReasonNoClusters, "no cluster in this namespace matches clusterSelector"
+		return v1alpha1.ReasonNoClusters, "no cluster in this namespace matches clusterSelector; a cluster is a Cluster API Cluster, or a kubeconfig Secret labelled " + v1alpha1.LabelCluster + "=true"
 	case d.State == v1alpha1.RolloutProgressing && int(all.updated) == len(t.matching):
 		return v1alpha1.ReasonProgressing, fmt.Sprintf("every cluster has revision %d, and has yet to prove sound with it", target)
 	case d.State == v1alpha1.RolloutProgressing:

@@ -91,7 +91,7 @@ func (t *takeovers) Reconcile(ctx context.Context, request reconcile.Request) (r
 func (t *takeovers) letGo(ctx context.Context, set crs.Set) error {
 	t.readings.drop(client.ObjectKeyFromObject(set))
 	_, err := t.bind(ctx, set, nil)
-	return errors.Join(err, set.DropBaseline(ctx, t.client))
+	return errors.Join(err, set.DropOriginal(ctx, t.client))
 }
 
 // finish does what Cluster API cannot do for a paused set, on every binding, whether its cluster still matches or not.
@@ -161,7 +161,7 @@ func (t *takeovers) read(ctx context.Context, set crs.Set) ([]crs.Source, error)
 	}
 	sources, err := set.Read(ctx, t.live)
 	if err == nil && len(originals) == 0 {
-		err = client.IgnoreAlreadyExists(set.SaveBaseline(ctx, t.client, sources))
+		err = client.IgnoreAlreadyExists(set.SaveOriginal(ctx, t.client, sources))
 	}
 	if err == nil {
 		for i := range sources {

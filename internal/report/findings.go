@@ -5,6 +5,7 @@ import (
 
 	"garboard.dev/garboard/internal/lint"
 	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/phrase"
 )
 
 // Findings writes what check found in so many objects, and whether it asked a cluster.
@@ -23,7 +24,7 @@ func (p Printer) Findings(findings []lint.Finding, objects int, live bool) {
 	if live {
 		how = "against the cluster"
 	}
-	p.Line("Checked %s %s: %s, %s.", count(objects, "object"), how, count(errors, "error"), count(len(findings)-errors, "warning"))
+	p.Line("Checked %s %s: %s, %s.", phrase.Count(objects, "object"), how, phrase.Count(errors, "error"), phrase.Count(len(findings)-errors, "warning"))
 }
 
 type jsonCheck struct {

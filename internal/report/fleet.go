@@ -15,6 +15,7 @@ import (
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/crs"
 	"garboard.dev/garboard/internal/fleet"
+	"garboard.dev/garboard/internal/phrase"
 )
 
 // Set is an AddonSet with its bindings, in the order of their clusters.
@@ -44,7 +45,7 @@ func (s Set) Ready() metav1.Condition {
 	if ready := fleet.Readiness(s.Status.Conditions); ready.ObservedGeneration == s.Generation {
 		return ready
 	}
-	return metav1.Condition{Status: metav1.ConditionUnknown, Reason: v1alpha1.ReasonPending, Message: "no controller has seen this spec yet"}
+	return metav1.Condition{Status: metav1.ConditionUnknown, Reason: v1alpha1.ReasonPending, Message: "no controller has seen this spec yet; `garboard status garboard` says whether it runs"}
 }
 
 // Fleet writes a matrix for each set, and then each cause once, with the clusters that it holds up.
@@ -159,12 +160,7 @@ func (p Printer) fleetCauses(s Set) {
 	}
 }
 
-func someOf(names []string) string {
-	if len(names) <= mostListed {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:mostListed], ", "), len(names)-mostListed)
-}
+func someOf(names []string) string { return phrase.Some(names, mostListed) }
 
 // History writes a set's revisions.
 func (p Printer) History(s Set) {

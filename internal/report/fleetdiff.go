@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"garboard.dev/garboard/internal/engine"
+	"garboard.dev/garboard/internal/phrase"
 )
 
 // DiffGroup is the clusters on which a set would do the same. A set that matches none has a group with no Result.
@@ -57,7 +58,7 @@ func (p Printer) FleetDiff(groups []DiffGroup) {
 			p.line(bold, "== %s/%s matches no cluster", g.Namespace, g.Set)
 			continue
 		}
-		p.line(bold, "== %s/%s on %s: %s", g.Namespace, g.Set, count(len(g.Clusters), "cluster"), someOf(g.Clusters))
+		p.line(bold, "== %s/%s on %s: %s", g.Namespace, g.Set, phrase.Count(len(g.Clusters), "cluster"), someOf(g.Clusters))
 		p.dryRun(g.Result)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/phrase"
 	"garboard.dev/garboard/internal/plan"
 )
 
@@ -39,7 +40,7 @@ func (p Printer) Plan(pl *plan.Plan) {
 		}
 	}
 	p.Line("")
-	p.Line("%s in %s. Each starts as soon as its own prerequisites are done.", count(len(pl.Steps), "object"), count(len(pl.Addons), "add-on"))
+	p.Line("%s in %s. Each starts as soon as its own prerequisites are done.", phrase.Count(len(pl.Steps), "object"), phrase.Count(len(pl.Addons), "add-on"))
 }
 
 // origin names a step's add-on, and its place in the source if it has one.

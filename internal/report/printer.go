@@ -4,7 +4,6 @@ package report
 import (
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -70,11 +69,4 @@ func (p Printer) Warnings(problems object.Problems) {
 	for _, problem := range problems {
 		p.line(yellow, "Warning: %s", problem)
 	}
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
 }

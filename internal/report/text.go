@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"garboard.dev/garboard/internal/engine"
+	"garboard.dev/garboard/internal/phrase"
 )
 
 // mostListed is how many objects are named under one heading.
@@ -146,7 +147,7 @@ func headline(h *engine.Group) (style, string) {
 			}
 		}
 		if objects > 0 {
-			who = append(who, count(objects, "object"))
+			who = append(who, phrase.Count(objects, "object"))
 		}
 		if len(h.Outcomes) > 1 {
 			text = "need " + need

@@ -17,57 +17,46 @@ import (
 
 const module = "garboard.dev/garboard/"
 
-// row returns a package's place in the order, or -1. A package may import only
-// packages in rows above its own, so those in one row cannot import each other.
-func row(pkg string) int {
-	return slices.IndexFunc([][]string{
-		{"api/v1alpha1", "deploy"},
-		{"internal/phrase"},
-		{"internal/object"},
-		{"internal/manifest"},
-		// Up here, the load balancer controller cannot import the engine.
-		{"internal/octavia/config"},
-		{"internal/octavia/model"},
-		{"internal/octavia/cloud", "internal/octavia/kube", "internal/octavia/audit"},
-		{"internal/octavia/controller", "internal/octavia/admin"},
-		{"internal/facts"},
-		{"internal/fetch"},
-		{"internal/config", "internal/source"},
-		{"internal/plan"},
-		{"internal/health", "internal/fields", "internal/lint"},
-		{"internal/cluster"},
-		{"internal/discover", "internal/inventory"},
-		{"internal/engine"},
-		{"internal/addon", "internal/drift"},
-		{"internal/keeper", "internal/member"},
-		{"internal/revision", "internal/rollout"},
-		{"internal/crs"},
-		{"internal/fleet"},
-		{"internal/report"},
-		{"internal/dashboard"},
-		{"internal/cli"},
-		{"cmd/garboard"},
-	}, func(row []string) bool { return slices.Contains(row, pkg) })
+// rows reads each package's place, from 1, out of the manual's table. A package may import
+// only packages in rows above its own, so those in one row cannot import each other.
+func rows(t *testing.T, repo fs.FS) map[string]int {
+	t.Helper()
+	page, err := fs.ReadFile(repo, "docs/contributing.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, table, _ := strings.Cut(string(page), "| Package | Its job |\n|---|---|\n")
+	table, _, _ = strings.Cut(table, "\n\n")
+	rows := map[string]int{}
+	for i, line := range strings.Split(table, "\n") {
+		names, _, _ := strings.Cut(strings.TrimPrefix(line, "| "), " | ")
+		for name := range strings.SplitSeq(names, ", ") {
+			rows[strings.Trim(name, "`")] = i + 1
+		}
+	}
+	return rows
 }
 
 // Test files are exempt: a test may build its input with any package.
 func TestPackagesImportOnlyPackagesAbove(t *testing.T) {
 	repo := os.DirFS(testenv.Root(t))
-	files := productFiles(t, repo)
-	if len(files) == 0 {
-		t.Fatal("found no product code")
+	files, row := productFiles(t, repo), rows(t, repo)
+	for pkg := range row {
+		if !slices.ContainsFunc(files, func(file string) bool { return path.Dir(file) == pkg }) {
+			t.Errorf("the table in docs/contributing.md has %q, which is no package", pkg)
+		}
 	}
 	for _, file := range files {
 		pkg := path.Dir(file)
-		if row(pkg) < 0 {
-			t.Errorf("%s: package %s is not in this test's table; give it a row", file, pkg)
+		if row[pkg] == 0 {
+			t.Errorf("%s: package %s is not in the table in docs/contributing.md; give it a row", file, pkg)
 			continue
 		}
 		for _, imported := range ownImports(t, repo, file) {
 			switch {
-			case row(imported) < 0:
-				t.Errorf("%s imports %s, which is not product code in this test's table", file, imported)
-			case row(imported) >= row(pkg):
+			case row[imported] == 0:
+				t.Errorf("%s imports %s, which is not product code", file, imported)
+			case row[imported] >= row[pkg]:
 				t.Errorf("%s imports %s, which is not above %s", file, imported, pkg)
 			}
 		}
