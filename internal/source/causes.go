@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"garboard.dev/garboard/internal/manifest"
 	"garboard.dev/garboard/internal/object"
 )
 
@@ -76,8 +77,12 @@ func withCause(message string, err error, lists ...*regexp.Regexp) string {
 	return message
 }
 
-// yamlProblem reports a syntax error in a file that is not a manifest.
-func yamlProblem(file, what string, err error) object.Problem {
+// yamlProblem reports a syntax error in a file that is not a manifest. With the
+// file's data it can name a slip, such as a no-break space, where a library names the symptom.
+func yamlProblem(file, what string, data []byte, err error) object.Problem {
+	if _, own := manifest.ParseSettings(file, data); len(own) > 0 && strings.HasPrefix(own[0].Message, "invalid YAML: ") {
+		return own[0]
+	}
 	problem := object.Problem{Pos: object.Position{File: file}, Message: withCause(what+" cannot be parsed", err, yamlCause), Hint: "Correct the YAML."}
 	if line := yamlLine.FindStringSubmatch(err.Error()); line != nil {
 		problem.Pos.Line, _ = strconv.Atoi(line[1])

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -103,7 +104,8 @@ var unloadable = regexp.MustCompile(`^cannot load (\w+\.(?:yaml|lock)):`)
 
 func (r *renderer) loadProblem(err error) object.Problem {
 	if m := unloadable.FindStringSubmatch(err.Error()); m != nil {
-		return yamlProblem(r.chartPath(m[1]), "the file", err)
+		data, _ := os.ReadFile(filepath.Join(r.folder, m[1])) // A packaged chart has no such file.
+		return yamlProblem(r.chartPath(m[1]), "the file", data, err)
 	}
 	return object.Problem{Pos: r.whole(), Message: withCause("the chart cannot be loaded", err, chartCause, yamlCause), Hint: "Check it with `helm lint`."}
 }

@@ -107,7 +107,7 @@ func (f *kustomizeFiles) kustomization(folder string, pos object.Position, data 
 		err = k.CheckEmpty()
 	}
 	if err != nil {
-		problem := yamlProblem(pos.File, "the kustomization", err)
+		problem := yamlProblem(pos.File, "the kustomization", data, err)
 		problem.Message = withCause(problem.Message, err, kustomizeCause)
 		f.r.Errors = append(f.r.Errors, problem)
 		return nil
@@ -168,7 +168,7 @@ func (f *kustomizeFiles) explain(err error) object.Problem {
 		return f.failures[len(f.failures)-1]
 	}
 	if yamlCause.MatchString(text) && strings.Contains(text, "MalformedYAMLError") {
-		return yamlProblem(f.position(f.last).File, "the file", err)
+		return yamlProblem(f.position(f.last).File, "the file", nil, err)
 	}
 	return object.Problem{
 		Pos:     f.position(kustomizationIn(f.top)),

@@ -45,7 +45,7 @@ func (r *renderer) readPatches(ctx context.Context) []patch {
 func (r *renderer) parsePatch(pos object.Position, data []byte, entry v1alpha1.Patch) []patch {
 	nodes, values, err := readDocuments(data)
 	if err != nil {
-		problem := yamlProblem(pos.File, "the patch", err)
+		problem := yamlProblem(pos.File, "the patch", data, err)
 		if entry.Path == "" {
 			problem.Pos = pos
 		}

@@ -132,3 +132,21 @@ func TestFetchedSourceReadsNothingThroughALink(t *testing.T) {
 		}
 	}
 }
+
+func TestSlipsInOtherYAMLAreNamedAsInManifests(t *testing.T) {
+	const slip, chart = "a: 1\nb:\u00a02\nc: 3\n", "apiVersion: v2\nname: c\nversion: 1.0.0\n"
+	for name, c := range map[string]struct {
+		options string
+		files   remote.Tree
+	}{
+		"values.yaml":        {"", remote.Tree{"app/Chart.yaml": chart, "app/values.yaml": slip}},
+		"mine.yaml":          {"valuesFiles: [mine.yaml]", remote.Tree{"app/Chart.yaml": chart, "mine.yaml": slip}},
+		"kustomization.yaml": {"", remote.Tree{"app/kustomization.yaml": slip}},
+		"patch.txt":          {"patches: [{path: patch.txt}]", remote.Tree{"app/a.yaml": configMap, "patch.txt": slip}},
+	} {
+		t.Chdir(t.TempDir())
+		if got := render(t, c.options, c.files); !strings.Contains(got, name+":2: invalid YAML: a no-break space") {
+			t.Errorf("%s gives %q", name, got)
+		}
+	}
+}

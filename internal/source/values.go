@@ -16,7 +16,7 @@ func (r *renderer) readValues(ctx context.Context) []*object.Object {
 	add := func(layer *object.Object, data []byte) {
 		var err error
 		if layer.Object, err = loader.LoadValues(bytes.NewReader(data)); err != nil {
-			problem := yamlProblem(layer.Pos.File, "the values", err)
+			problem := yamlProblem(layer.Pos.File, "the values", nil, err)
 			problem.Pos.Line = max(problem.Pos.Line, layer.Pos.Line)
 			r.Errors = append(r.Errors, problem)
 		} else if object.Has(layer.Object, "sops", "mac") {
@@ -32,7 +32,7 @@ func (r *renderer) readValues(ctx context.Context) []*object.Object {
 		// Helm's reader counts lines from the start of a document, not of the file.
 		nodes, _, err := readDocuments(data)
 		if err != nil {
-			r.Errors = append(r.Errors, yamlProblem(name, "the values", err))
+			r.Errors = append(r.Errors, yamlProblem(name, "the values", data, err))
 			continue
 		}
 		layer := &object.Object{Pos: object.Position{File: name}}
