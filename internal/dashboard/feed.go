@@ -3,6 +3,7 @@ package dashboard
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -20,6 +21,8 @@ import (
 const (
 	firstRetry, slowestRetry = time.Second, 30 * time.Second
 	slowestRead              = time.Minute
+	// The server is asked to end each watch after watchSpan. One that has not by watchDeadline hangs.
+	watchSpan, watchDeadline = 30 * time.Second, 40 * time.Second
 )
 
 // feed holds the objects of one kind: one list, and then a watch.
@@ -101,32 +104,47 @@ func (f *feed[T]) keep(o T) {
 
 // watch goes on from a list until there is an error.
 func (f *feed[T]) watch(ctx context.Context, api client.WithWatch, list client.ObjectList, change func(func())) error {
-	for version := list.GetResourceVersion(); ; sleep(ctx, firstRetry) {
-		options := f.options
-		options.Raw = &metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true}
-		w, err := api.Watch(ctx, list, &options)
-		if err != nil {
-			return err
-		}
+	for {
 		began := time.Now()
-		change(func() { f.err = nil })
-		for event := range w.ResultChan() {
-			o, ok := event.Object.(T)
-			if !ok || event.Type == watch.Error {
-				w.Stop()
-				return apierrors.FromObject(event.Object)
-			}
-			if version = o.GetResourceVersion(); event.Type == watch.Deleted {
-				change(func() { delete(f.objects, o.GetUID()) })
-			} else if event.Type != watch.Bookmark {
-				change(func() { f.keep(o) })
-			}
-		}
-		// client-go reports a connection that is dropped at once as an empty watch.
-		if ctx.Err() != nil || time.Since(began) < firstRetry {
+		limited, cancel := context.WithTimeout(ctx, watchDeadline)
+		err := f.watchOnce(limited, api, list, change)
+		cancel()
+		// client-go reports a timeout, and a connection that is dropped at once, as a watch that has ended well.
+		switch took := time.Since(began); {
+		case took >= watchDeadline:
+			return fmt.Errorf("no answer within %s", watchDeadline)
+		case err != nil:
+			return err
+		case ctx.Err() != nil || took < firstRetry:
 			return errors.New("the watch was cut off")
 		}
 	}
+}
+
+// watchOnce moves the list's version on, so that the next watch starts where this one ends.
+func (f *feed[T]) watchOnce(ctx context.Context, api client.WithWatch, list client.ObjectList, change func(func())) error {
+	options := f.options
+	options.Raw = &metav1.ListOptions{ResourceVersion: list.GetResourceVersion(), AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchSpan.Seconds()))}
+	w, err := api.Watch(ctx, list, &options)
+	if err != nil {
+		return err
+	}
+	defer w.Stop()
+	if ctx.Err() == nil {
+		change(func() { f.err = nil })
+	}
+	for event := range w.ResultChan() {
+		o, ok := event.Object.(T)
+		if !ok || event.Type == watch.Error {
+			return apierrors.FromObject(event.Object)
+		}
+		if list.SetResourceVersion(o.GetResourceVersion()); event.Type == watch.Deleted {
+			change(func() { delete(f.objects, o.GetUID()) })
+		} else if event.Type != watch.Bookmark {
+			change(func() { f.keep(o) })
+		}
+	}
+	return nil
 }
 
 func sleep(ctx context.Context, d time.Duration) {
