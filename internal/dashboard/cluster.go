@@ -14,8 +14,14 @@ import (
 	"garboard.dev/garboard/internal/plan"
 )
 
-// betweenReadings is the least pause. A cluster that is slow to read gets a longer one.
-const betweenReadings = 3 * time.Second
+const (
+	// betweenReadings is the least pause. A cluster that is slow to read gets a longer one.
+	betweenReadings = 3 * time.Second
+	// triesPerReading reaches the gate's long probe, so that a slow link is not called lost between readings.
+	triesPerReading = 4
+	// recordsRow holds the errors, which name no add-on. No add-on can have this name.
+	recordsRow = "(records)"
+)
 
 // Cluster is one cluster's add-ons, as `garboard status` sees them. It is read only while a page is open.
 type Cluster struct {
@@ -24,48 +30,70 @@ type Cluster struct {
 }
 
 func (c *Cluster) run(ctx context.Context, b *board) {
-	var read time.Time
-	addons := entries{}
+	var run *engine.Run
+	h, addons := head{View: "cluster", Namespace: c.InventoryNamespace}, entries{}
 	for ctx.Err() == nil {
 		if b.viewers.Load() == 0 {
+			// The next page is sent these entries at once, however old they are by then.
+			if run != nil {
+				h.Stale = "The cluster was not read while no page was in sight. It is being read now."
+				b.publish(h, maps.Clone(addons))
+			}
 			select {
 			case <-b.arrived:
 			case <-ctx.Done():
 			}
 			continue
 		}
+		// A run reads the records only once. Until it has, it counts its tries, and lengthens some.
+		if run == nil || !run.Pace().Gated {
+			run = engine.New(c.Client, &plan.Input{}, engine.Options{Mode: engine.Status, InventoryNamespace: c.InventoryNamespace})
+		}
 		began := time.Now()
-		result, gated := c.status(ctx)
-		h := head{View: "cluster", Namespace: c.InventoryNamespace}
-		for _, problem := range slices.Concat(result.Errors, result.Warnings) {
-			h.Notes = append(h.Notes, problem.String())
-		}
-		if gated {
-			hint := strings.Replace(result.Blocked.Hint, ", or raise --timeout", "", 1)
-			h.Stale = strings.TrimSpace("The cluster cannot be read. " + result.Blocked.Detail + " " + hint)
+		if result := read(ctx, run); run.Pace().Gated {
+			h.Stale = "The cluster cannot be read. " + whyGated(result)
 		} else {
-			read, addons = began, addonsOf(result)
+			h.Read, h.Stale, h.Notes, addons = began, "", nil, addonsOf(result)
+			for _, warning := range result.Warnings {
+				h.Notes = append(h.Notes, warning.String())
+			}
 		}
-		h.Read = read
 		b.publish(h, maps.Clone(addons))
 		sleep(ctx, min(max(betweenReadings, 4*time.Since(began)), slowestRetry))
 	}
 }
 
-// status makes a new run each time, since a run reads the records only once.
-func (c *Cluster) status(ctx context.Context) (_ *engine.Result, gated bool) {
+func read(ctx context.Context, run *engine.Run) *engine.Result {
 	ctx, cancel := context.WithTimeout(ctx, slowestRead)
 	defer cancel()
-	run := engine.New(c.Client, &plan.Input{}, engine.Options{Mode: engine.Status, InventoryNamespace: c.InventoryNamespace})
-	result := run.Pass(ctx)
-	return result, run.Pace().Gated
+	for try := 1; ; try++ {
+		if result := run.Pass(ctx); !run.Pace().Gated || try == triesPerReading || ctx.Err() != nil {
+			return result
+		}
+		run.Wait(ctx)
+	}
+}
+
+func whyGated(result *engine.Result) string {
+	// Credentials that are refused for long become an error.
+	if len(result.Errors) > 0 {
+		return "Last try: " + result.Errors[0].String()
+	}
+	return strings.TrimSpace(result.Blocked.Detail + " " + strings.Replace(result.Blocked.Hint, ", or raise --timeout", "", 1))
 }
 
 func addonsOf(result *engine.Result) entries {
 	all := entries{}
+	if len(result.Errors) > 0 {
+		c := cell{Addon: recordsRow, State: state(engine.Failed)}
+		for _, problem := range result.Errors {
+			c.Causes = append(c.Causes, v1alpha1.Cause{Code: "inventory", Message: problem.Message, Hint: problem.Hint})
+		}
+		put(all, "addon/"+recordsRow, c)
+	}
 	for _, name := range result.Addons {
 		part := result.Of(name)
-		part.Errors = nil // They are about other add-ons' records.
+		part.Errors = nil // They have their own row.
 		c := cell{Addon: name, State: state(part.State())}
 		for _, o := range part.Objects {
 			shown := item{Name: o.ID.String(), State: state(o.State), Reason: cmp.Or(o.Reason, o.Cause.Message), Drifted: o.Drifted, Notes: o.Notes}
