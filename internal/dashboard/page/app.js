@@ -64,7 +64,7 @@ function renderTools() {
   if (search.value !== view.q) search.value = view.q;
   const addon = byId('addon');
   addon.parentNode.hidden = !model.fleet;
-  fill(addon, el('option', {value: ''}, 'All'), model.addons.map((name) => el('option', {value: name}, name)));
+  fill(addon, el('option', {value: ''}, 'All'), model.addons.map((name) => el('option', {key: name, value: name}, name)));
   addon.value = view.addon;
   byId('sort').value = view.sort;
 }
@@ -72,8 +72,8 @@ function renderTools() {
 function chips(tally, found) {
   if (view.state && !tally.some(({state}) => state === view.state)) tally.push({state: view.state, size: 0});
   const chip = (state, label, size) =>
-    el('button.chip', {'aria-pressed': view.state === state, go: {state: view.state === state ? '' : state}}, label, ' ', el('strong', null, number(size)));
-  const active = (label, change) => el('button.tag', {go: change, 'aria-label': `Remove the filter: ${label}`}, label, ' ×');
+    el('button.chip', {key: state, 'aria-pressed': view.state === state, go: {state: view.state === state ? '' : state}}, label, ' ', el('strong', null, number(size)));
+  const active = (label, change) => el('button.tag', {key: label, go: change, 'aria-label': `Remove the filter: ${label}`}, label, ' ×');
   return [
     chip('', 'all', found),
     tally.map(({state, size}) => chip(state, badge(state), size)),

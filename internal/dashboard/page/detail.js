@@ -12,9 +12,11 @@ export function detail(model, view) {
   return [close, view.cell ? addonOfFleet(row, view.cell) : cluster(row)];
 }
 
-function section(title, ...children) {
-  return children.flat(Infinity).some(Boolean) && el('section', {'aria-label': title}, el('h3', null, title), children);
+function keyedSection(key, title, ...children) {
+  return children.flat(Infinity).some(Boolean) && el('section', {key, 'aria-label': title}, el('h3', null, title), children);
 }
+
+const section = (title, ...children) => keyedSection(title, title, children);
 
 // A hint marks what to type with backticks.
 const hint = (text) => text && el('p.hint', null, text.split('`').map((part, i) => (i % 2 ? el('code', null, part) : part)));
@@ -49,10 +51,10 @@ function addonOfFleet(row, addon) {
 
 function chainLink(cell, root) {
   const [cause] = cell.causes ?? [];
-  return el('li', null, addonLine(cell), root && cause ? causeBox(cause) : el('p.soft', null, `needs ${cell.blockedBy}`));
+  return el('li', {key: cell.addon}, addonLine(cell), root && cause ? causeBox(cause) : el('p.soft', null, `needs ${cell.blockedBy}`));
 }
 
-const addonLine = (cell) => el('p.line', null, el('button.link', {go: {cell: cell.addon}}, cell.addon), badge(cell.state));
+const addonLine = (cell) => el('p.line', {key: cell.addon}, el('button.link', {go: {cell: cell.addon}}, cell.addon), badge(cell.state));
 
 // A binding does not say which add-on a fight or a repair is about.
 function upkeep(bindings) {
@@ -72,11 +74,11 @@ function cluster(row) {
   return [
     el('h2', null, row.name),
     facts([['State', badge(row.state)], ['Since', since && ago(since)], ['Namespace', row.namespace]]),
-    el('p.labels', null, row.labels.map((label) => el('button.tag', {go: {q: label}, title: 'Show the clusters with this label'}, label))),
+    el('p.labels', {key: 'labels'}, row.labels.map((label) => el('button.tag', {key: label, go: {q: label}, title: 'Show the clusters with this label'}, label))),
     section('Cause', [...causes.values()].map(causeBox)),
     upkeep(row.bindings),
-    row.bindings.map((binding) => section(`${binding.set.name}, revision ${revisionOf(binding)}`,
-      (binding.cells ?? []).toSorted(worstFirst).map((cell) => el('div.entry', null,
+    row.bindings.map((binding) => keyedSection(binding.set.id, `${binding.set.name}, revision ${revisionOf(binding)}`,
+      (binding.cells ?? []).toSorted(worstFirst).map((cell) => el('div.entry', {key: cell.addon},
         addonLine(cell), cell.causes && el('p.soft', null, cell.blockedBy ? `needs ${cell.blockedBy}` : cell.causes[0].message))))),
   ];
 }
@@ -86,12 +88,12 @@ function addonOfCluster(cell) {
   const drifted = objects.filter((object) => object.drifted);
   return [
     el('h2', null, cell.addon),
-    facts([['State', badge(cell.state)], ['Objects', number(objects.length)]]),
+    facts([['State', badge(cell.state)], ['Objects', cell.objects && number(objects.length)]]),
     section('Cause', cell.causes?.map(causeBox)),
     drifted.length > 0 && section('Drift',
       drifted.map((object) => causeBox({object: object.name, message: object.reason})),
       hint('`garboard diff` shows the change, and `garboard apply` undoes it.')),
-    section('Objects', objects.map((object) => el('div.entry', null,
+    section('Objects', objects.map((object) => el('div.entry', {key: object.name},
       el('p.item', null, icon(object.state), el('span.object', null, object.name), el(object.state === 'ready' ? 'span.unseen' : 'span.soft', null, object.state)),
       (object.notes ?? []).map((note) => el('p.soft', null, note))))),
   ];

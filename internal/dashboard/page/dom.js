@@ -17,15 +17,15 @@ function setAttribute(node, name, value) {
   else node.setAttribute(name, value);
 }
 
-// el takes "tag.class.class". The attribute "go" is the change of view that a click makes.
+// el takes "tag.class.class". The attribute "go" is the change of view that a click makes, and "key" tells siblings apart for fill.
 export function el(name, attributes, ...children) {
   const [tag, ...classes] = name.split('.');
   const node = document.createElement(tag);
   if (classes.length) node.className = classes.join(' ');
-  for (const [key, value] of Object.entries(attributes ?? {})) {
+  for (const [attribute, value] of Object.entries(attributes ?? {})) {
     if (value === undefined) continue;
-    if (key === 'go') node.dataset.go = JSON.stringify(value);
-    else setAttribute(node, key, inert(value));
+    if (attribute === 'go') node.dataset.go = JSON.stringify(value);
+    else setAttribute(node, attribute === 'key' ? 'data-key' : attribute, inert(value));
   }
   node.append(...nodes(children));
   return node;
@@ -48,14 +48,23 @@ export function fill(parent, ...children) {
   patchChildren(parent, nodes(children));
 }
 
+// Nodes of one identity are paired in their order.
+const identity = (node) => `${node.nodeName} ${node.dataset?.key ?? ''}`;
+
 function patchChildren(parent, wanted) {
-  wanted.forEach((fresh, i) => {
-    const old = parent.childNodes[i];
-    if (!old) parent.append(fresh);
-    else if (old.nodeName !== fresh.nodeName) old.replaceWith(fresh);
-    else if (!old.isEqualNode(fresh)) patch(old, fresh);
+  const unused = Map.groupBy(parent.childNodes, identity);
+  const children = wanted.map((fresh) => {
+    const old = unused.get(identity(fresh))?.shift();
+    if (old && !old.isEqualNode(fresh)) patch(old, fresh);
+    return old ?? fresh;
   });
-  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
+  for (const old of [...unused.values()].flat()) old.remove();
+  let next = parent.firstChild;
+  for (const child of children) {
+    // A node that is moved loses the focus, so the others go around it.
+    if (child === next || child.contains(document.activeElement)) next = child.nextSibling;
+    else parent.insertBefore(child, next);
+  }
 }
 
 function patch(old, fresh) {

@@ -6,11 +6,14 @@ import {byId, el, fill} from './dom.js';
 const rowHeight = 28;
 const spare = 6;
 
+// An add-on may be named like another column.
+const keyOf = (column) => `${column.addon ?? ''}:${column.title}`;
+
 export class Grid {
   #node = byId('grid');
   #rows = [];
   #columns = [];
-  // The cursor follows its row's key, since an update may reorder the rows.
+  // The cursor follows the keys of its row and column, since an update may shift either.
   #key;
   #row = 0;
   #column = 0;
@@ -29,17 +32,19 @@ export class Grid {
   }
 
   show(columns, rows) {
+    const was = this.#columns[this.#column];
+    const column = was ? columns.findIndex((c) => keyOf(c) === keyOf(was)) : -1;
     this.#columns = columns;
     this.#rows = rows;
     const kept = rows.findIndex((row) => row.key === this.#key);
-    this.#place(kept < 0 ? this.#row : kept, this.#column);
+    this.#place(kept < 0 ? this.#row : kept, column < 0 ? this.#column : column);
     const {style} = this.#node;
     style.setProperty('--columns', columns.map((c) => (c.grows ? `minmax(${c.width}px, 1fr)` : `${c.width}px`)).join(' '));
     style.setProperty('--width', `${columns.reduce((sum, c) => sum + c.width, 0)}px`);
     style.scrollPaddingLeft = `${columns[0].width}px`;
     this.#node.ariaRowCount = rows.length + 1;
     fill(byId('columns'), el('div', {role: 'row', 'aria-rowindex': 1}, columns.map((c) =>
-      el('div', {role: 'columnheader', title: c.title, go: c.go}, el('span', null, c.title), c.note && el('small', null, c.note)))));
+      el('div', {key: keyOf(c), role: 'columnheader', title: c.title, go: c.go}, el('span', null, c.title), c.note && el('small', null, c.note)))));
     this.#draw();
   }
 
@@ -126,10 +131,10 @@ export class Grid {
   }
 
   #line(row, index) {
-    return el('div', {role: 'row', 'aria-rowindex': index + 2, 'data-key': row.key}, this.#columns.map((column, i) => {
+    return el('div', {key: row.key, role: 'row', 'aria-rowindex': index + 2}, this.#columns.map((column, i) => {
       const here = index === this.#row && i === this.#column;
       return el('div', {
-        role: i ? 'gridcell' : 'rowheader', 'aria-colindex': i + 1, 'data-column': column.title, title: column.tip?.(row),
+        key: keyOf(column), role: i ? 'gridcell' : 'rowheader', 'aria-colindex': i + 1, 'data-column': column.title, title: column.tip?.(row),
         id: here ? `cell-${index}-${i}` : undefined, 'aria-selected': here || undefined,
       }, column.show(row));
     }));

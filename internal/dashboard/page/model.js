@@ -53,7 +53,8 @@ function join(row, binding) {
 }
 
 function addonRow(cell) {
-  const failed = (cause) => cell.objects.some(({name, state}) => name === cause.object && state === 'failed');
+  // A cause without an object is a record's error.
+  const failed = (cause) => !cause.object || cell.objects.some(({name, state}) => name === cause.object && state === 'failed');
   const troubles = (cell.causes ?? []).map((cause) => trouble(failed(cause) ? 'failed' : 'waiting', cell.addon, cause));
   for (const {name, reason, drifted} of cell.objects ?? []) {
     if (drifted) troubles.push(trouble('drifted', cell.addon, {message: reason, object: name}));
@@ -97,13 +98,13 @@ export function chainOf(row, cell) {
 }
 
 function textOf(row) {
-  const causes = row.troubles.flatMap(({addon, cause}) => [addon, cause.object, cause.message, cause.detail]);
-  return (row.text ??= [row.key, ...row.labels, ...causes].join('\n').toLowerCase());
+  const causes = row.troubles.flatMap(({cause}) => [cause.object, cause.message, cause.detail]);
+  return (row.text ??= [row.key, ...row.cells.keys(), ...row.labels, ...causes].join('\n').toLowerCase());
 }
 
-function has(row, term) {
+function has(row, state, term) {
   // Causes say "ready" of what is not, and env=prod is not env=production.
-  if (states.includes(term)) return row.state === term;
+  if (states.includes(term)) return state === term;
   if (/.=./.test(term)) return row.labels.some((label) => label.toLowerCase() === term);
   return textOf(row).includes(term);
 }
@@ -111,7 +112,7 @@ function has(row, term) {
 // Each word must be there, unless it starts with a minus.
 function matcher(query) {
   const words = query.toLowerCase().split(/\s+/).filter((word) => word && word !== '-');
-  return (row) => words.every((word) => (word.startsWith('-') ? !has(row, word.slice(1)) : has(row, word)));
+  return (row, state) => words.every((word) => (word.startsWith('-') ? !has(row, state, word.slice(1)) : has(row, state, word)));
 }
 
 // select applies a view's filters. The tally leaves out the one for states, so that it can offer the others.
@@ -121,7 +122,7 @@ export function select(model, view) {
   const found = model.rows.filter((row) =>
     (!view.addon || row.cells.has(view.addon)) &&
     (!view.stage || row.bindings.some((binding) => binding.stage === view.stage)) &&
-    (!view.cause || row.troubles.some((one) => one.key === view.cause)) && matches(row));
+    (!view.cause || row.troubles.some((one) => one.key === view.cause)) && matches(row, stateOf(row)));
   const tally = [...Map.groupBy(found, stateOf)].map(([state, rows]) => ({state, size: rows.length})).sort(worstFirst);
   const rows = found.filter((row) => !view.state || stateOf(row) === view.state);
   if (view.sort !== 'name') rows.sort((a, b) => rank(stateOf(a)) - rank(stateOf(b)));

@@ -10,8 +10,8 @@ export function side(model, view) {
   const sets = model.sets.toSorted((a, b) => Number(!a.troubled) - Number(!b.troubled));
   const causes = causesOf(model.rows);
   return [
-    sets.length > 0 && el('section.sets', null, el('h2', null, 'Rollouts'), sets.map((set) => card(set, model, view))),
-    model.rows.length > 0 && el('section.causes', null,
+    sets.length > 0 && el('section.sets', {key: 'sets'}, el('h2', null, 'Rollouts'), sets.map((set) => card(set, model, view))),
+    model.rows.length > 0 && el('section.causes', {key: 'causes'},
       el('h2', null, 'Causes'),
       causes.slice(0, mostCauses).map((group) => causeButton(group, model, view)),
       causes.length > mostCauses && el('p.soft', null, `And ${number(causes.length - mostCauses)} more. The filter searches them all.`),
@@ -29,7 +29,7 @@ function card(set, model, view) {
   const chosen = view.set === set.id;
   const kind = set.kind === 'AddonSet' ? set.revision && `revision ${set.revision}` : set.kind;
   const reason = set.reason.replace(/(?<=[a-z])[A-Z]/g, ' $&').toLowerCase();
-  return el('div.card', {'data-set': set.id},
+  return el('div.card', {key: set.id, 'data-set': set.id},
     el('button.set', {'aria-pressed': chosen, go: {set: chosen ? '' : set.id, stage: '', cause: '', addon: ''}},
       el('span.line', null,
         el('strong', null, model.spread && el('span.soft', null, set.namespace + '/'), set.name), el('span.soft', null, kind), badge(toneOf(set), reason)),
@@ -44,7 +44,7 @@ function stageButton(set, stage, view) {
   const {updated, changing, harmed, clusters} = stage;
   const parts = {updated, changing, harmed, due: clusters - updated - changing - harmed};
   const news = [stage.current && (set.rollout === 'Halted' ? 'halted here' : 'under way'), changing && `${number(changing)} changing`, harmed && `${number(harmed)} harmed`];
-  return el('button.stage', {'aria-pressed': chosen, 'aria-current': stage.current && 'step', go: {set: set.id, stage: chosen ? '' : stage.name}},
+  return el('button.stage', {key: stage.name, 'aria-pressed': chosen, 'aria-current': stage.current && 'step', go: {set: set.id, stage: chosen ? '' : stage.name}},
     el('span.label', null, stage.name),
     el('span.bar', null, Object.entries(parts).map(([part, size]) => size > 0 && el(`span.${part}`, {style: `flex-grow: ${size}`}))),
     el('span.figure', null, `${number(updated)} of ${number(clusters)}`, el('span.unseen', null, ' updated')),
@@ -60,7 +60,7 @@ function causeButton({key, state, addon, cause, rows, varies}, model, view) {
   const chosen = view.cause === key;
   const [first] = rows;
   const go = chosen ? {cause: ''} : {cause: key, state: '', stage: '', addon: '', q: '', open: first.key, cell: model.fleet ? addon : ''};
-  return el('button.cause', {'aria-pressed': chosen, go},
+  return el('button.cause', {key, 'aria-pressed': chosen, go},
     el('span.line', null, badge(state), el('strong', null, addon), model.fleet && el('span.soft.end', null, rows.size > 1 ? count(rows.size, 'cluster') : first.name)),
     el('span.message', null, state !== 'fight' && cause.object && `${cause.object}: `, cause.message, varies && el('span.soft', null, ' (and the like)')));
 }
