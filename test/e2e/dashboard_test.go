@@ -13,6 +13,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/test/sandbox"
 )
 
@@ -61,10 +62,9 @@ func TestDashboardFollowsAFleet(t *testing.T) {
 	f.remove("secret/b")
 	p.shows("#empty", "Nothing matches")
 
+	d.awaitHeard(heard, "Secret "+f.name+"/login", "data.password", `"id":"a"`, `"drop":["binding/`)
 	d.interrupt().exits(0)
-	for _, secret := range []string{"hunter2-value", "aHVudGVyMi12YWx1ZQ", "rival-value", f.encoded(f.a.ownKubeconfig())[:40], "certificate-authority"} {
-		want(t, "whether the page was sent "+secret, strings.Contains(heard.String(), secret), false)
-	}
+	d.neverSent(heard, "hunter2-value", "aHVudGVyMi12YWx1ZQ", "rival-value", "cml2YWwtdmFsdWU", f.encoded(f.a.ownKubeconfig())[:40], "certificate-authority")
 	all, err := f.RequestsSince(mark)
 	f.must(err)
 	own := all.Where(func(r sandbox.Request) bool { return r.User == f.name })
@@ -127,9 +127,8 @@ func TestDashboardShowsOneCluster(t *testing.T) {
 	down.Store(true)
 	p.shows("#stale", "may be out of date", "The cluster cannot be read")
 	p.showsOnly(rowNames, s.name+" plain")
-	for _, secret := range []string{"hunter2-value", "aHVudGVyMi12YWx1ZQ", "other-value", "b3RoZXItdmFsdWU"} {
-		want(t, "whether the page was sent "+secret, strings.Contains(heard.String(), secret), false)
-	}
+	d.awaitHeard(heard, "Secret "+s.name+"/login", "applied fields have changed", "The cluster cannot be read")
+	d.neverSent(heard, "hunter2-value", "aHVudGVyMi12YWx1ZQ", "other-value", "b3RoZXItdmFsdWU")
 
 	// The page outlasts its server, and forgets what the next one does not have.
 	d.interrupt().exits(0)
@@ -142,6 +141,16 @@ func TestDashboardShowsOneCluster(t *testing.T) {
 	p.do(chromedp.EmulateViewport(420, 800))
 	want(t, "whether a narrow page overflows", p.eval(`document.documentElement.scrollWidth > innerWidth`), "false")
 	p.picture("narrow")
+
+	// A record that cannot be read is a failure here too.
+	p.do(chromedp.EmulateViewport(1440, 800))
+	s.patch("newer", "configmap/records-NS/"+inventory.Name(s.name), `{"data": {"version": "99"}}`)
+	s.garboard("status").exits(1).says("cannot read the inventory")
+	p.showsOnly("#chips", "all 1 failed 1")
+	p.showsOnly(".cause .line", "failed (records)")
+	p.press("n")
+	p.shows(part("Cause"), "cannot read the inventory in ConfigMap records-"+s.name, "Upgrade Garboard.")
+	p.picture("unreadable")
 }
 
 func TestDashboardDoesWithWhatItMayRead(t *testing.T) {

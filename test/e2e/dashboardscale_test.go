@@ -91,7 +91,14 @@ func sampleStatus(i int) v1alpha1.AddonBindingStatus {
 func TestDashboardAtScale(t *testing.T) {
 	f := inFleet(t)
 	kubeconfig, down, _ := outage(t, f.Cluster)
+	listsSince := func(mark sandbox.Mark) sandbox.Requests {
+		all, err := f.RequestsSince(mark)
+		f.must(err)
+		return all.From("garboard/").Where(func(r sandbox.Request) bool { return r.Verb == "list" && r.Namespace == f.name })
+	}
+	start := f.Mark()
 	d := startDashboard(t, kubeconfig, "-n", f.name)
+	want(t, "whether the lists at the start were found", len(listsSince(start)) > 0, true)
 	bindings := f.sampleFleet()
 	p := d.open()
 	p.showsOnly("#chips", "all 1,000 unreachable 2 fight 1 waiting 4 ready 993")
@@ -109,6 +116,12 @@ func TestDashboardAtScale(t *testing.T) {
 	p.picture("fleet")
 	p.click(`[role=columnheader][title="certs"]`)
 	p.showsOnly("#chips", "all 1,000 applied 4 unknown 2 ready 994")
+	// Words go by the add-on's state, as the chips do. A healthy add-on is found by its name.
+	for _, filter := range [][2]string{{"applied", "all 4 applied 4"}, {"-ready", "all 6 applied 4 unknown 2"}, {"cni 263", "all 1 ready 1"}} {
+		p.press("/", filter[0])
+		p.showsOnly("#chips", filter[1])
+		p.press(kb.Escape)
+	}
 	p.click(`.chip [data-state="applied"]`)
 	p.showsOnly(rowNames, "ap-south-042 eu-west-040 us-east-041 us-west-043")
 	p.click(`.cause [data-state="unreachable"]`)
@@ -139,16 +152,15 @@ func TestDashboardAtScale(t *testing.T) {
 	whole, last := len(heard.String()), bindings[999]
 	last.Status.State = v1alpha1.StateFailed
 	last.Status.Addons[3] = v1alpha1.AddonStatus{Name: "ingress", State: v1alpha1.StateFailed, Causes: []v1alpha1.Cause{{Code: "denied", Message: markup + "\u202e\x1b[2J"}}}
+	p.focus(`.cause:has([data-state="fight"])`)
 	f.must(f.api.Status().Update(t.Context(), last))
 	p.shows(part("Cause"), markup+`\u202e\u001b[2J`)
+	p.shows(".cause:focus", "keeps changing spec.replicas")
 	want(t, "the elements that the cluster made", p.eval(`document.querySelectorAll('#panes img, #panes b').length`), "0")
 	d.awaitHeard(heard, "denied")
 	want(t, "the bindings in the update", strings.Count(heard.String()[whole:], `"binding/`), 1)
 	time.Sleep(quiet)
-	all, err := f.RequestsSince(mark)
-	f.must(err)
-	lists := all.From("garboard/").Where(func(r sandbox.Request) bool { return r.Verb == "list" && r.Namespace == f.name })
-	want(t, "the lists for a new viewer and an update", fmt.Sprint(lists), "[]")
+	want(t, "the lists for a new viewer and an update", fmt.Sprint(listsSince(mark)), "[]")
 	t.Logf("the first message has %d bytes, and the update %d", whole, len(heard.String())-whole)
 
 	// What changes during an outage shows after it.
@@ -160,6 +172,18 @@ func TestDashboardAtScale(t *testing.T) {
 	down.Store(false)
 	p.showsOnly("#count", "999 clusters")
 	p.showsOnly("#stale", "")
+
+	// The focus stays on an add-on that moves up its list, and the cursor on a column that shifts.
+	p.press(kb.Escape, "/", "us-west-263", kb.Enter, kb.Home, kb.Enter)
+	p.focus(`#detail .entry:last-child button`)
+	fighting := bindings[263]
+	fighting.Status.State, fighting.Status.Addons[3].State = v1alpha1.StateFailed, v1alpha1.StateFailed
+	f.must(f.api.Status().Update(t.Context(), fighting))
+	p.showsOnly(`#detail .entry:first-of-type button:focus`, "ingress")
+	p.press("/", kb.Enter, kb.End, kb.ArrowLeft)
+	f.patch("admin", "addonsets.garboard.dev/base", `{"spec": {"rollout": {"stages": null}}}`)
+	p.showsOnly(cellOf("us-west-263", "Stage"), "")
+	want(t, "the cursor's column", p.eval(`document.querySelector('#rows [aria-selected=true]').dataset.column`), "certs")
 
 	background := `getComputedStyle(document.body).backgroundColor`
 	want(t, "the light background", p.eval("%s", background), "rgb(255, 255, 255)")

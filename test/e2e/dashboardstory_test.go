@@ -66,6 +66,14 @@ func (d dashboard) awaitHeard(heard *buffer, texts ...string) {
 	}
 }
 
+// neverSent proves something only after awaitHeard has found what the secrets would have come with.
+func (d dashboard) neverSent(heard *buffer, secrets ...string) {
+	d.t.Helper()
+	for _, secret := range secrets {
+		want(d.t, "whether the page was sent "+secret, strings.Contains(heard.String(), secret), false)
+	}
+}
+
 // tab is a page in a headless Chromium of its own. A script's error, or a breach of the page's policy, fails the test.
 type tab struct {
 	t   *testing.T
@@ -142,6 +150,12 @@ func (p tab) click(selector string) {
 	p.t.Helper()
 	eventually(p.t, selector+" is on the page", func() bool { return p.eval(`document.querySelector(%q)`, selector) != "null" })
 	p.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+func (p tab) focus(selector string) {
+	p.t.Helper()
+	eventually(p.t, selector+" is on the page", func() bool { return p.eval(`document.querySelector(%q)`, selector) != "null" })
+	p.eval(`document.querySelector(%q).focus()`, selector)
 }
 
 // press sends a key's text with the key, as a keyboard does. chromedp sends it apart, so that a page cannot prevent it.
