@@ -94,7 +94,7 @@ func newFleet(api client.WithWatch, namespace string) *Fleet {
 	f.secrets.options = client.ListOptions{Namespace: namespace, LabelSelector: labels.Set{v1alpha1.LabelCluster: "true"}.AsSelector()}
 	f.secrets.trim, f.clusters.trim = member.Trim, member.Trim
 	f.events.lists = []client.ObjectList{&corev1.EventList{}}
-	f.events.options = client.ListOptions{Namespace: namespace, FieldSelector: fields.Set{"reason": "Repaired", "involvedObject.kind": "AddonBinding"}.AsSelector()}
+	f.events.options = client.ListOptions{Namespace: namespace, FieldSelector: fields.Set{"reason": v1alpha1.EventRepaired, "involvedObject.kind": "AddonBinding"}.AsSelector()}
 	return f
 }
 
@@ -119,11 +119,12 @@ func (f *Fleet) run(ctx context.Context, b *board) {
 	for {
 		select {
 		case <-changed:
-			f.publish(b)
-			sleep(ctx, breath)
+		case <-time.After(heartbeat): // A soak or a timeout may end without a write.
 		case <-ctx.Done():
 			return
 		}
+		f.publish(b)
+		sleep(ctx, breath)
 	}
 }
 
@@ -144,7 +145,7 @@ func (f *Fleet) publish(b *board) {
 		}
 	}
 	m := matrix{
-		all: entries{},
+		all: entries{}, now: time.Now(),
 		members: membersOf(optional(&h, &f.clusters, "Clusters", "their labels and stages"),
 			optional(&h, &f.secrets, "Secrets", "the labels and stages of the clusters that they register")),
 		repairs: repairsOf(optional(&h, &f.events, "Events", "repairs of drift")),

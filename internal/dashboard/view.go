@@ -9,17 +9,17 @@ import (
 
 // These types are all that reaches the page. They are no public format.
 
-// state is a v1alpha1.State or an engine.State in lower case, or one of the page's own.
+// state is a binding's reason or an engine.State in lower case, or one of the page's own.
 type state string
 
 const (
 	stateFight   state = "fight"
 	stateDrifted state = "drifted"
-	// stateUnknown is an add-on on a cluster that is not being looked at.
+	// stateUnknown is an add-on on a cluster that is unreachable or suspended.
 	stateUnknown state = "unknown"
 )
 
-func stateOf(s v1alpha1.State) state { return state(strings.ToLower(string(s))) }
+func stateOf[T v1alpha1.State | string](s T) state { return state(strings.ToLower(string(s))) }
 
 // head is about the page as a whole.
 type head struct {
@@ -57,6 +57,7 @@ type stage struct {
 	Current  bool   `json:"current,omitempty"`
 	Clusters int    `json:"clusters"`
 	Updated  int    `json:"updated"`
+	Soaking  int    `json:"soaking"`
 	Changing int    `json:"changing"`
 	Harmed   int    `json:"harmed"`
 }
@@ -84,12 +85,14 @@ type binding struct {
 type cell struct {
 	Addon string `json:"addon"`
 	State state  `json:"state"`
-	// Last is what was known before the State became unknown.
+	// Health is the state that a fight hides.
+	Health state `json:"health,omitempty"`
+	// Last is what the binding says of the add-on, if that no longer counts.
 	Last    state            `json:"last,omitempty"`
 	Ready   int32            `json:"ready,omitempty"`
 	Unready int32            `json:"unready,omitempty"`
 	Causes  []v1alpha1.Cause `json:"causes,omitempty"`
-	// BlockedBy is the add-on that holds this one up.
+	// BlockedBy is the first add-on that holds this one up.
 	BlockedBy string `json:"blockedBy,omitempty"`
 	// Objects are known only for a single cluster.
 	Objects []item `json:"objects,omitempty"`
@@ -106,6 +109,7 @@ type item struct {
 
 // repair is drift that the controller has undone.
 type repair struct {
+	Addon   string    `json:"addon,omitempty"`
 	Message string    `json:"message"`
 	Count   int32     `json:"count"`
 	Last    time.Time `json:"last"`

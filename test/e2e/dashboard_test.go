@@ -28,8 +28,10 @@ func TestDashboardFollowsAFleet(t *testing.T) {
 	p.shows("#empty", "There are no AddonSets in namespace "+f.name)
 
 	login := manifest("v1", "Secret", "login", "stringData: {password: hunter2-value}")
-	f.put(version("1", login, deployment("1")), sourceOf("late", configMap("late", "k: v")), sourceOf("last", configMap("last", "k: v")),
-		addonSet("base", app("app")+", {name: late, source: {configMap: {name: late}}, dependsOn: [app]}, {name: last, source: {configMap: {name: last}}, dependsOn: [late]}",
+	// Late states that it needs app. That last needs late follows only from a Namespace.
+	f.put(version("1", login, deployment("1")), sourceOf("late", strings.Replace(namespace, "NS", "NS-late", 1)),
+		sourceOf("last", configMap("last", "k: v"), strings.Replace(configMap("lodger", "k: v"), "NS", "NS-late", 1)),
+		addonSet("base", app("app")+", {name: late, source: {configMap: {name: late}}, dependsOn: [app]}, "+app("last"),
 			"rollout: {stages: [{name: canary, clusterSelector: {matchLabels: {id: b}}}]}"))
 	p.showsOnly("#rows", "a waiting the rest 1 applied waiting waiting b waiting canary 1 applied waiting waiting")
 	p.click(cellOf("a", "last"))
@@ -46,9 +48,16 @@ func TestDashboardFollowsAFleet(t *testing.T) {
 	f.a.patch("kubectl-edit", "configmap/last", `{"data": {"k": "edited"}}`)
 	p.shows(part("Drift"), "ConfigMap "+f.name+`/last: "kubectl-edit" had changed data.k`)
 	stop := f.a.rival("operator", "secret/login", `{"stringData": {"password": "rival-value"}}`)
+	p.showsOnly(rowOf("a"), "a fight the rest 1 fight ready ready")
+	want(t, "whether last shows what happened to app", strings.Contains(p.text("#detail"), "operator"), false)
+	p.click(`.cause [data-state="fight"]`)
+	p.shows("#detail h2", "app on a")
 	p.shows(part("Fights"), `"operator" keeps changing data.password`, "garboard.dev/ignore-fields")
-	p.showsOnly(cellOf("a", "State"), "fight")
+	p.shows(part("Drift"), "Secret "+f.name+"/login")
+	want(t, "whether app shows what happened to last", strings.Contains(p.text("#detail"), "kubectl-edit"), false)
 	p.picture("fight")
+	p.click("#chips .tag")
+	p.click(cellOf("a", "last"))
 	stop()
 
 	f.put(version("2", login, deployment("1"), picky()))

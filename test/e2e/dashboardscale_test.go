@@ -24,7 +24,7 @@ func (f *fleetStory) sampleFleet() []*v1alpha1.AddonBinding {
 		return strings.TrimSuffix(app(name), "}") + ", dependsOn: [" + other + "]}"
 	}
 	f.put(addonSet("base", strings.Join([]string{app("cni"), needs("dns", "cni"), app("certs"), needs("ingress", "certs")}, ","),
-		"rollout: {stages: [{name: canary, clusterSelector: {matchLabels: {ring: canary}}}, {name: early, clusterSelector: {matchLabels: {ring: early}}}]}"))
+		"rollout: {soak: 30m, stages: [{name: canary, clusterSelector: {matchLabels: {ring: canary}}}, {name: early, clusterSelector: {matchLabels: {ring: early}}}]}"))
 	set := f.set("base")
 	set.Status = v1alpha1.AddonSetStatus{Revision: 8, LastGoodRevision: 7, Rollout: v1alpha1.RolloutHalted, Stage: "early", Conditions: []metav1.Condition{{
 		Type: "Ready", Status: "False", ObservedGeneration: set.Generation, LastTransitionTime: metav1.Now(),
@@ -63,14 +63,18 @@ func (f *fleetStory) sampleFleet() []*v1alpha1.AddonBinding {
 }
 
 func sampleStatus(i int) v1alpha1.AddonBindingStatus {
-	s := v1alpha1.AddonBindingStatus{ObservedGeneration: 1, Revision: 7, State: v1alpha1.StateReady, Sound: true, Since: new(metav1.NowMicro())}
+	since := new(metav1.NewMicroTime(time.Now().Add(-time.Hour)))
+	s := v1alpha1.AddonBindingStatus{ObservedGeneration: 1, Revision: 7, State: v1alpha1.StateReady, Sound: true, Since: since, SoundChangedAt: since}
 	for _, name := range []string{"cni", "dns", "certs", "ingress"} {
 		s.Addons = append(s.Addons, v1alpha1.AddonStatus{Name: name, State: v1alpha1.StateReady, Ready: 2})
 	}
 	if i < 44 {
 		s.Revision = 8
 	}
+	fights := []v1alpha1.Cause{{Code: "fight", Addon: "dns", Message: `"autoscaler" keeps changing spec.replicas of Deployment kube-system/coredns`}}
 	switch {
+	case i == 38 || i == 39:
+		s.SoundChangedAt = new(metav1.NowMicro())
 	case i >= 40 && i < 44:
 		why := fmt.Sprintf("0 of %d pods: container webhook is in CrashLoopBackOff", i-38)
 		s.State, s.Sound = v1alpha1.StateWaiting, false
@@ -78,12 +82,13 @@ func sampleStatus(i int) v1alpha1.AddonBindingStatus {
 			{Code: "not-ready", Object: "Deployment certs/webhook", Source: "configmap/certs/all:212", Message: why},
 		}}
 		s.Addons[3] = v1alpha1.AddonStatus{Name: "ingress", State: v1alpha1.StateWaiting, Unready: 6, Causes: []v1alpha1.Cause{
-			{Code: "not-ready", Object: "Deployment ingress/controller", Others: 5, Message: "needs Deployment certs/webhook to be ready"},
+			{Code: "not-ready", Object: "Deployment ingress/controller", Others: 5, Message: "needs Deployment certs/webhook to be ready", BlockedBy: "certs"},
 		}}
 	case i == 517 || i == 802:
 		s.State, s.Cause = v1alpha1.StateUnreachable, &v1alpha1.Cause{Code: "api-server", Message: fmt.Sprintf("needs the API server at https://api-%d.example.com", i)}
+		s.Fights = fights // They are left from when it answered.
 	case i == 263:
-		s.Fights = []v1alpha1.Cause{{Code: "fight", Message: `"autoscaler" keeps changing spec.replicas of Deployment kube-system/coredns`}}
+		s.Fights = fights
 	}
 	return s
 }
@@ -102,8 +107,8 @@ func TestDashboardAtScale(t *testing.T) {
 	bindings := f.sampleFleet()
 	p := d.open()
 	p.showsOnly("#chips", "all 1,000 unreachable 2 fight 1 waiting 4 ready 993")
-	p.shows("[data-set]", "canary 10 of 10 updated early 30 of 90 updated halted here · 4 harmed the rest 0 of 900")
-	p.showsOnly(".cause .line", "unreachable 2 clusters fight us-west-263 applied certs 4 clusters")
+	p.shows("[data-set]", "canary 10 of 10 updated early 28 of 90 updated halted here · 2 soaking · 4 harmed the rest 0 of 900")
+	p.showsOnly(".cause .line", "unreachable 2 clusters fight dns us-west-263 applied certs 4 clusters")
 	few := func() {
 		t.Helper()
 		if n, _ := strconv.Atoi(p.eval(`document.querySelectorAll('*').length`)); n == 0 || n > 2000 {
@@ -127,6 +132,7 @@ func TestDashboardAtScale(t *testing.T) {
 	p.click(`.cause [data-state="unreachable"]`)
 	p.showsOnly(rowNames, "ap-south-802 us-east-517")
 	p.shows("#detail", "region=ap-south", "needs the API server at https://api-802.example.com")
+	want(t, "the fights on a cluster that does not answer", p.text(part("Fights")), "")
 	p.click("#chips .tag")
 	p.click(cellOf("eu-west-040", "ingress"))
 
@@ -173,13 +179,20 @@ func TestDashboardAtScale(t *testing.T) {
 	p.showsOnly("#count", "999 clusters")
 	p.showsOnly("#stale", "")
 
-	// The focus stays on an add-on that moves up its list, and the cursor on a column that shifts.
+	// The focus stays on an add-on that moves up its list.
 	p.press(kb.Escape, "/", "us-west-263", kb.Enter, kb.Home, kb.Enter)
 	p.focus(`#detail .entry:last-child button`)
 	fighting := bindings[263]
 	fighting.Status.State, fighting.Status.Addons[3].State = v1alpha1.StateFailed, v1alpha1.StateFailed
 	f.must(f.api.Status().Update(t.Context(), fighting))
 	p.showsOnly(`#detail .entry:first-of-type button:focus`, "ingress")
+
+	// What waits for an add-on that has no cause to show is listed itself.
+	fighting.Status.Addons[3].Causes = []v1alpha1.Cause{{Code: "denied", Message: "needs webhook certs", BlockedBy: "certs"}}
+	f.must(f.api.Status().Update(t.Context(), fighting))
+	p.shows(".cause", "failed ingress us-west-263 needs webhook certs")
+
+	// The cursor stays on a column that shifts.
 	p.press("/", kb.Enter, kb.End, kb.ArrowLeft)
 	f.patch("admin", "addonsets.garboard.dev/base", `{"spec": {"rollout": {"stages": null}}}`)
 	p.showsOnly(cellOf("us-west-263", "Stage"), "")

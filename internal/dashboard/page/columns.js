@@ -38,7 +38,9 @@ const summary = (cause) => cause && [cause.object, cause.message].filter(Boolean
 
 function causeOf(row, addon) {
   const cell = row.cells.get(addon);
-  return cell.binding.cause ?? cell.causes?.[0];
+  const fight = cell.state === 'fight' && cell.binding.fights.find((one) => one.addon === addon);
+  // A fight's message names its object.
+  return fight ? {message: fight.message} : cell.binding.cause ?? cell.causes?.[0];
 }
 
 function addonColumn(addon, rows, view) {

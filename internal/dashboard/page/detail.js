@@ -2,7 +2,7 @@
 
 import {revisionOf} from './columns.js';
 import {ago, badge, count, el, icon, number} from './dom.js';
-import {chainOf, worstFirst} from './model.js';
+import {chainOf, ownCause, worstFirst} from './model.js';
 
 export function detail(model, view) {
   const row = model.rows.find((r) => r.key === view.open);
@@ -37,33 +37,34 @@ function addonOfFleet(row, addon) {
   const title = el('h2', null, addon, el('span.soft', null, ' on '), el('button.link', {go: {cell: ''}}, row.name));
   if (!cell) return [title, el('p.soft', null, 'This cluster does not have the add-on.')];
   const {binding} = cell;
-  const health = [cell.ready && `${number(cell.ready)} healthy`, cell.unready && `${number(cell.unready)} not ready`].filter(Boolean).join(', ');
+  const tally = [cell.ready && `${number(cell.ready)} healthy`, cell.unready && `${number(cell.unready)} not ready`].filter(Boolean).join(', ');
   const chain = chainOf(row, cell);
   return [
     title,
-    facts([['State', badge(cell.state)], ['Last seen', cell.last && badge(cell.last)], ['Objects', health], ...setFacts(binding)]),
+    facts([['State', badge(cell.state)], ['Health', cell.health && badge(cell.health)], ['Last seen', cell.last && badge(cell.last)], ['Objects', tally], ...setFacts(binding)]),
     section('Cause', binding.cause ? causeBox(binding.cause) : cell.causes?.map(causeBox)),
-    chain.length > 1 && section('Blocking chain', el('ol.chain', null, chain.map((link, i) => chainLink(link, i === chain.length - 1)))),
-    section('Holds up', [...row.cells.values()].filter((other) => other.blockedBy === addon).map(addonLine)),
-    upkeep([binding]),
+    chain.length > 1 && section('Blocking chain', el('ol.chain', null, chain.map(chainLink))),
+    section('Holds up', [...row.cells.values()].filter((other) => other.causes?.some((cause) => cause.blockedBy === addon)).map(addonLine)),
+    upkeep([binding], addon),
   ];
 }
 
-function chainLink(cell, root) {
-  const [cause] = cell.causes ?? [];
-  return el('li', {key: cell.addon}, addonLine(cell), root && cause ? causeBox(cause) : el('p.soft', null, `needs ${cell.blockedBy}`));
+function chainLink(cell, place) {
+  // The first link's causes are just above.
+  const cause = place > 0 && ownCause(cell);
+  return el('li', {key: cell.addon}, addonLine(cell), cause && causeBox(cause), cell.blockedBy && el('p.soft', null, `needs ${cell.blockedBy}`));
 }
 
 const addonLine = (cell) => el('p.line', {key: cell.addon}, el('button.link', {go: {cell: cell.addon}}, cell.addon), badge(cell.state));
 
-// A binding does not say which add-on a fight or a repair is about.
-function upkeep(bindings) {
-  const repairs = bindings.flatMap((b) => b.repairs ?? []);
+// upkeep is about one add-on, or else the whole cluster. A warning names no add-on, so both show it.
+function upkeep(bindings, addon) {
+  const all = (list) => bindings.flatMap((b) => b[list] ?? []).filter((one) => !addon || one.addon === addon);
   return [
-    section('Fights on this cluster', bindings.flatMap((b) => b.fights ?? []).map((fight) => causeBox({...fight, object: ''}))),
-    section('Drift repaired on this cluster', repairs.map((repair) => el('div.entry', null,
+    section('Fights', all('fights').map((fight) => causeBox({...fight, object: ''}))),
+    section('Drift repaired', all('repairs').map((repair) => el('div.entry', null,
       el('p', null, repair.message), el('p.soft', null, ago(repair.last), repair.count > 1 && `, ${count(repair.count, 'time')}`)))),
-    section('Warnings', bindings.flatMap((b) => b.warnings ?? []).map((warning) => el('div.box', null, el('p', null, warning)))),
+    section('Warnings on this cluster', bindings.flatMap((b) => b.warnings ?? []).map((warning) => el('div.box', null, el('p', null, warning)))),
   ];
 }
 
@@ -79,7 +80,7 @@ function cluster(row) {
     upkeep(row.bindings),
     row.bindings.map((binding) => keyedSection(binding.set.id, `${binding.set.name}, revision ${revisionOf(binding)}`,
       (binding.cells ?? []).toSorted(worstFirst).map((cell) => el('div.entry', {key: cell.addon},
-        addonLine(cell), cell.causes && el('p.soft', null, cell.blockedBy ? `needs ${cell.blockedBy}` : cell.causes[0].message))))),
+        addonLine(cell), cell.causes && el('p.soft', null, cell.causes[0].blockedBy ? `needs ${cell.blockedBy}` : cell.causes[0].message))))),
   ];
 }
 

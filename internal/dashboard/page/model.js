@@ -34,21 +34,27 @@ function clusterRows(sets, bindings) {
       join(rows.get(key), {...binding, set});
     }
   }
+  // Last, since another set's add-on may be in the way.
+  for (const row of rows.values()) row.troubles = row.troubles.filter(({cause}) => !explained(row, cause));
   return [...rows.values()];
 }
+
+// What only waits for another add-on is a symptom, unless no add-on in its way has a cause of its own to show.
+const explained = (row, cause) => chainOf(row, row.cells.get(cause.blockedBy)).some(ownCause);
+
+export const ownCause = (cell) => cell.causes?.find((cause) => !cause.blockedBy);
 
 function join(row, binding) {
   row.bindings.push(binding);
   if (worstFirst(binding, row) < 0) row.state = binding.state;
   if (binding.cause) row.troubles.push(trouble(binding.state, '', binding.cause, binding.cause.code));
-  else for (const fight of binding.fights ?? []) row.troubles.push(trouble('fight', '', fight));
+  for (const fight of binding.fights ?? []) row.troubles.push(trouble('fight', fight.addon ?? '', fight));
   for (const warning of binding.warnings ?? []) row.troubles.push(trouble('warning', '', {message: warning}));
   for (const cell of binding.cells ?? []) {
     // Two sets may claim one name, and then one of them fails.
     const other = row.cells.get(cell.addon);
     if (!other || worstFirst(cell, other) < 0) row.cells.set(cell.addon, {...cell, binding});
-    // What only waits for another add-on is a symptom.
-    for (const cause of (cell.causes ?? []).slice(cell.blockedBy ? 1 : 0)) row.troubles.push(trouble(cell.state, cell.addon, cause));
+    for (const cause of cell.causes ?? []) row.troubles.push(trouble(cell.health ?? cell.state, cell.addon, cause));
   }
 }
 

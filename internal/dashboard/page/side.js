@@ -41,9 +41,10 @@ function card(set, model, view) {
 
 function stageButton(set, stage, view) {
   const chosen = view.set === set.id && view.stage === stage.name;
-  const {updated, changing, harmed, clusters} = stage;
-  const parts = {updated, changing, harmed, due: clusters - updated - changing - harmed};
-  const news = [stage.current && (set.rollout === 'Halted' ? 'halted here' : 'under way'), changing && `${number(changing)} changing`, harmed && `${number(harmed)} harmed`];
+  const {updated, soaking, changing, harmed, clusters} = stage;
+  const parts = {updated, soaking, changing, harmed, due: clusters - updated - soaking - changing - harmed};
+  const here = stage.current && (set.rollout === 'Halted' ? 'halted here' : 'under way');
+  const news = [here, ...['soaking', 'changing', 'harmed'].map((part) => parts[part] && `${number(parts[part])}\u00a0${part}`)];
   return el('button.stage', {key: stage.name, 'aria-pressed': chosen, 'aria-current': stage.current && 'step', go: {set: set.id, stage: chosen ? '' : stage.name}},
     el('span.label', null, stage.name),
     el('span.bar', null, Object.entries(parts).map(([part, size]) => size > 0 && el(`span.${part}`, {style: `flex-grow: ${size}`}))),
