@@ -13,6 +13,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/test/sandbox"
 )
 
@@ -27,8 +28,10 @@ func TestDashboardFollowsAFleet(t *testing.T) {
 	p.shows("#empty", "There are no AddonSets in namespace "+f.name)
 
 	login := manifest("v1", "Secret", "login", "stringData: {password: hunter2-value}")
-	f.put(version("1", login, deployment("1")), sourceOf("late", configMap("late", "k: v")), sourceOf("last", configMap("last", "k: v")),
-		addonSet("base", app("app")+", {name: late, source: {configMap: {name: late}}, dependsOn: [app]}, {name: last, source: {configMap: {name: last}}, dependsOn: [late]}",
+	// Late states that it needs app. That last needs late follows only from a Namespace.
+	f.put(version("1", login, deployment("1")), sourceOf("late", strings.Replace(namespace, "NS", "NS-late", 1)),
+		sourceOf("last", configMap("last", "k: v"), strings.Replace(configMap("lodger", "k: v"), "NS", "NS-late", 1)),
+		addonSet("base", app("app")+", {name: late, source: {configMap: {name: late}}, dependsOn: [app]}, "+app("last"),
 			"rollout: {stages: [{name: canary, clusterSelector: {matchLabels: {id: b}}}]}"))
 	p.showsOnly("#rows", "a waiting the rest 1 applied waiting waiting b waiting canary 1 applied waiting waiting")
 	p.click(cellOf("a", "last"))
@@ -45,9 +48,16 @@ func TestDashboardFollowsAFleet(t *testing.T) {
 	f.a.patch("kubectl-edit", "configmap/last", `{"data": {"k": "edited"}}`)
 	p.shows(part("Drift"), "ConfigMap "+f.name+`/last: "kubectl-edit" had changed data.k`)
 	stop := f.a.rival("operator", "secret/login", `{"stringData": {"password": "rival-value"}}`)
+	p.showsOnly(rowOf("a"), "a fight the rest 1 fight ready ready")
+	want(t, "whether last shows what happened to app", strings.Contains(p.text("#detail"), "operator"), false)
+	p.click(`.cause [data-state="fight"]`)
+	p.shows("#detail h2", "app on a")
 	p.shows(part("Fights"), `"operator" keeps changing data.password`, "garboard.dev/ignore-fields")
-	p.showsOnly(cellOf("a", "State"), "fight")
+	p.shows(part("Drift"), "Secret "+f.name+"/login")
+	want(t, "whether app shows what happened to last", strings.Contains(p.text("#detail"), "kubectl-edit"), false)
 	p.picture("fight")
+	p.click("#chips .tag")
+	p.click(cellOf("a", "last"))
 	stop()
 
 	f.put(version("2", login, deployment("1"), picky()))
@@ -61,10 +71,9 @@ func TestDashboardFollowsAFleet(t *testing.T) {
 	f.remove("secret/b")
 	p.shows("#empty", "Nothing matches")
 
+	d.awaitHeard(heard, "Secret "+f.name+"/login", "data.password", `"id":"a"`, `"drop":["binding/`)
 	d.interrupt().exits(0)
-	for _, secret := range []string{"hunter2-value", "aHVudGVyMi12YWx1ZQ", "rival-value", f.encoded(f.a.ownKubeconfig())[:40], "certificate-authority"} {
-		want(t, "whether the page was sent "+secret, strings.Contains(heard.String(), secret), false)
-	}
+	d.neverSent(heard, "hunter2-value", "aHVudGVyMi12YWx1ZQ", "rival-value", "cml2YWwtdmFsdWU", f.encoded(f.a.ownKubeconfig())[:40], "certificate-authority")
 	all, err := f.RequestsSince(mark)
 	f.must(err)
 	own := all.Where(func(r sandbox.Request) bool { return r.User == f.name })
@@ -127,9 +136,8 @@ func TestDashboardShowsOneCluster(t *testing.T) {
 	down.Store(true)
 	p.shows("#stale", "may be out of date", "The cluster cannot be read")
 	p.showsOnly(rowNames, s.name+" plain")
-	for _, secret := range []string{"hunter2-value", "aHVudGVyMi12YWx1ZQ", "other-value", "b3RoZXItdmFsdWU"} {
-		want(t, "whether the page was sent "+secret, strings.Contains(heard.String(), secret), false)
-	}
+	d.awaitHeard(heard, "Secret "+s.name+"/login", "applied fields have changed", "The cluster cannot be read")
+	d.neverSent(heard, "hunter2-value", "aHVudGVyMi12YWx1ZQ", "other-value", "b3RoZXItdmFsdWU")
 
 	// The page outlasts its server, and forgets what the next one does not have.
 	d.interrupt().exits(0)
@@ -142,6 +150,16 @@ func TestDashboardShowsOneCluster(t *testing.T) {
 	p.do(chromedp.EmulateViewport(420, 800))
 	want(t, "whether a narrow page overflows", p.eval(`document.documentElement.scrollWidth > innerWidth`), "false")
 	p.picture("narrow")
+
+	// A record that cannot be read is a failure here too.
+	p.do(chromedp.EmulateViewport(1440, 800))
+	s.patch("newer", "configmap/records-NS/"+inventory.Name(s.name), `{"data": {"version": "99"}}`)
+	s.garboard("status").exits(1).says("cannot read the inventory")
+	p.showsOnly("#chips", "all 1 failed 1")
+	p.showsOnly(".cause .line", "failed (records)")
+	p.press("n")
+	p.shows(part("Cause"), "cannot read the inventory in ConfigMap records-"+s.name, "Upgrade Garboard.")
+	p.picture("unreadable")
 }
 
 func TestDashboardDoesWithWhatItMayRead(t *testing.T) {

@@ -2,7 +2,7 @@
 
 import {revisionOf} from './columns.js';
 import {ago, badge, count, el, icon, number} from './dom.js';
-import {chainOf, worstFirst} from './model.js';
+import {chainOf, ownCause, worstFirst} from './model.js';
 
 export function detail(model, view) {
   const row = model.rows.find((r) => r.key === view.open);
@@ -12,9 +12,11 @@ export function detail(model, view) {
   return [close, view.cell ? addonOfFleet(row, view.cell) : cluster(row)];
 }
 
-function section(title, ...children) {
-  return children.flat(Infinity).some(Boolean) && el('section', {'aria-label': title}, el('h3', null, title), children);
+function keyedSection(key, title, ...children) {
+  return children.flat(Infinity).some(Boolean) && el('section', {key, 'aria-label': title}, el('h3', null, title), children);
 }
+
+const section = (title, ...children) => keyedSection(title, title, children);
 
 // A hint marks what to type with backticks.
 const hint = (text) => text && el('p.hint', null, text.split('`').map((part, i) => (i % 2 ? el('code', null, part) : part)));
@@ -35,33 +37,34 @@ function addonOfFleet(row, addon) {
   const title = el('h2', null, addon, el('span.soft', null, ' on '), el('button.link', {go: {cell: ''}}, row.name));
   if (!cell) return [title, el('p.soft', null, 'This cluster does not have the add-on.')];
   const {binding} = cell;
-  const health = [cell.ready && `${number(cell.ready)} healthy`, cell.unready && `${number(cell.unready)} not ready`].filter(Boolean).join(', ');
+  const tally = [cell.ready && `${number(cell.ready)} healthy`, cell.unready && `${number(cell.unready)} not ready`].filter(Boolean).join(', ');
   const chain = chainOf(row, cell);
   return [
     title,
-    facts([['State', badge(cell.state)], ['Last seen', cell.last && badge(cell.last)], ['Objects', health], ...setFacts(binding)]),
+    facts([['State', badge(cell.state)], ['Health', cell.health && badge(cell.health)], ['Last seen', cell.last && badge(cell.last)], ['Objects', tally], ...setFacts(binding)]),
     section('Cause', binding.cause ? causeBox(binding.cause) : cell.causes?.map(causeBox)),
-    chain.length > 1 && section('Blocking chain', el('ol.chain', null, chain.map((link, i) => chainLink(link, i === chain.length - 1)))),
-    section('Holds up', [...row.cells.values()].filter((other) => other.blockedBy === addon).map(addonLine)),
-    upkeep([binding]),
+    chain.length > 1 && section('Blocking chain', el('ol.chain', null, chain.map(chainLink))),
+    section('Holds up', [...row.cells.values()].filter((other) => other.causes?.some((cause) => cause.blockedBy === addon)).map(addonLine)),
+    upkeep([binding], addon),
   ];
 }
 
-function chainLink(cell, root) {
-  const [cause] = cell.causes ?? [];
-  return el('li', null, addonLine(cell), root && cause ? causeBox(cause) : el('p.soft', null, `needs ${cell.blockedBy}`));
+function chainLink(cell, place) {
+  // The first link's causes are just above.
+  const cause = place > 0 && ownCause(cell);
+  return el('li', {key: cell.addon}, addonLine(cell), cause && causeBox(cause), cell.blockedBy && el('p.soft', null, `needs ${cell.blockedBy}`));
 }
 
-const addonLine = (cell) => el('p.line', null, el('button.link', {go: {cell: cell.addon}}, cell.addon), badge(cell.state));
+const addonLine = (cell) => el('p.line', {key: cell.addon}, el('button.link', {go: {cell: cell.addon}}, cell.addon), badge(cell.state));
 
-// A binding does not say which add-on a fight or a repair is about.
-function upkeep(bindings) {
-  const repairs = bindings.flatMap((b) => b.repairs ?? []);
+// upkeep is about one add-on, or else the whole cluster. A warning names no add-on, so both show it.
+function upkeep(bindings, addon) {
+  const all = (list) => bindings.flatMap((b) => b[list] ?? []).filter((one) => !addon || one.addon === addon);
   return [
-    section('Fights on this cluster', bindings.flatMap((b) => b.fights ?? []).map((fight) => causeBox({...fight, object: ''}))),
-    section('Drift repaired on this cluster', repairs.map((repair) => el('div.entry', null,
+    section('Fights', all('fights').map((fight) => causeBox({...fight, object: ''}))),
+    section('Drift repaired', all('repairs').map((repair) => el('div.entry', null,
       el('p', null, repair.message), el('p.soft', null, ago(repair.last), repair.count > 1 && `, ${count(repair.count, 'time')}`)))),
-    section('Warnings', bindings.flatMap((b) => b.warnings ?? []).map((warning) => el('div.box', null, el('p', null, warning)))),
+    section('Warnings on this cluster', bindings.flatMap((b) => b.warnings ?? []).map((warning) => el('div.box', null, el('p', null, warning)))),
   ];
 }
 
@@ -72,12 +75,12 @@ function cluster(row) {
   return [
     el('h2', null, row.name),
     facts([['State', badge(row.state)], ['Since', since && ago(since)], ['Namespace', row.namespace]]),
-    el('p.labels', null, row.labels.map((label) => el('button.tag', {go: {q: label}, title: 'Show the clusters with this label'}, label))),
+    el('p.labels', {key: 'labels'}, row.labels.map((label) => el('button.tag', {key: label, go: {q: label}, title: 'Show the clusters with this label'}, label))),
     section('Cause', [...causes.values()].map(causeBox)),
     upkeep(row.bindings),
-    row.bindings.map((binding) => section(`${binding.set.name}, revision ${revisionOf(binding)}`,
-      (binding.cells ?? []).toSorted(worstFirst).map((cell) => el('div.entry', null,
-        addonLine(cell), cell.causes && el('p.soft', null, cell.blockedBy ? `needs ${cell.blockedBy}` : cell.causes[0].message))))),
+    row.bindings.map((binding) => keyedSection(binding.set.id, `${binding.set.name}, revision ${revisionOf(binding)}`,
+      (binding.cells ?? []).toSorted(worstFirst).map((cell) => el('div.entry', {key: cell.addon},
+        addonLine(cell), cell.causes && el('p.soft', null, cell.causes[0].blockedBy ? `needs ${cell.blockedBy}` : cell.causes[0].message))))),
   ];
 }
 
@@ -86,12 +89,12 @@ function addonOfCluster(cell) {
   const drifted = objects.filter((object) => object.drifted);
   return [
     el('h2', null, cell.addon),
-    facts([['State', badge(cell.state)], ['Objects', number(objects.length)]]),
+    facts([['State', badge(cell.state)], ['Objects', cell.objects && number(objects.length)]]),
     section('Cause', cell.causes?.map(causeBox)),
     drifted.length > 0 && section('Drift',
       drifted.map((object) => causeBox({object: object.name, message: object.reason})),
       hint('`garboard diff` shows the change, and `garboard apply` undoes it.')),
-    section('Objects', objects.map((object) => el('div.entry', null,
+    section('Objects', objects.map((object) => el('div.entry', {key: object.name},
       el('p.item', null, icon(object.state), el('span.object', null, object.name), el(object.state === 'ready' ? 'span.unseen' : 'span.soft', null, object.state)),
       (object.notes ?? []).map((note) => el('p.soft', null, note))))),
   ];
