@@ -67,7 +67,7 @@ type pace struct {
 	watch []*cluster.Look
 }
 
-// Pace is for a caller that has watches of its own, and so does not Converge.
+// Pace is for a caller that has watches of its own, and so does not Wait.
 func (r *Run) Pace() Pace { return r.pace.Pace }
 
 func (p *pace) update(t tally) {
@@ -82,8 +82,8 @@ func (p *pace) update(t tally) {
 	p.done, p.watch, p.Polling, p.Early = t.done, t.watch, t.early || t.waiting, t.early
 }
 
-// wait blocks until another pass is worth making, or ctx ends.
-func (r *Run) wait(ctx context.Context) {
+// Wait blocks until another pass is worth making, or ctx ends.
+func (r *Run) Wait(ctx context.Context) {
 	delay := r.pace.Delay
 	if len(r.pace.watch) > 0 && !r.pace.Polling {
 		watching, cancel := context.WithTimeout(ctx, watchBackstop)

@@ -91,7 +91,7 @@ func (r *Run) Converge(ctx context.Context, afterPass func(*Result)) *Result {
 			return result
 		}
 		afterPass(result)
-		if r.wait(ctx); ctx.Err() != nil {
+		if r.Wait(ctx); ctx.Err() != nil {
 			return result
 		}
 	}
