@@ -110,6 +110,6 @@ func (g *gate) judge(host string, fault cluster.Fault) *hold {
 	if time.Since(g.refusedSince) >= credentialGrace {
 		return newHold(failed, string(fault.Class), fmt.Sprintf("no access to %s after %s: %s", host, credentialGrace, fault.Message), h.Hint)
 	}
-	h.Detail += fmt.Sprintf(" It is tried for %s, in case it is booting.", credentialGrace)
+	h.Detail += fmt.Sprintf(" That is an error only after %s, since the cluster may be booting.", credentialGrace)
 	return h
 }

@@ -113,12 +113,13 @@ func (p *pass) healthOf(ctx context.Context, live *cluster.Live, rule *health.Ru
 		return nil
 	case health.Failed:
 		return newHold(failed, codeUnhealthy, verdict.Reason, "")
+	default:
+		h := newHold(waiting, codeNotReady, verdict.Reason, "")
+		if strings.HasSuffix(verdict.Reason, health.NoNodes) {
+			h.Hint = "Join a node."
+		}
+		return h
 	}
-	h := newHold(waiting, codeNotReady, verdict.Reason, "")
-	if strings.HasSuffix(verdict.Reason, health.NoNodes) {
-		h.Hint = "Join a node."
-	}
-	return h
 }
 
 // verdict is the built-in judgement, fit to show.

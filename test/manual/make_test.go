@@ -59,7 +59,7 @@ func TestMakeTargetsInPagesExist(t *testing.T) {
 
 func TestWrongMakeLinesAreCaught(t *testing.T) {
 	knows := readMakefile(t)
-	for _, line := range []string{"make dmeo", "make dem # short", "make build && make tset", "A=b make test lnit", "make dist VERSOIN=v1"} {
+	for _, line := range []string{"make dmeo", "make dem # short", "make build && make tset", "A=b make test lnit", "make dist RELEASE=v1"} {
 		if !slices.ContainsFunc(makeWords(line), func(word string) bool { return !knows(word) }) {
 			t.Errorf("%s passed", line)
 		}
