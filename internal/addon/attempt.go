@@ -115,7 +115,7 @@ func (a *attempt) render(env source.Env) (source.Rendered, object.Findings) {
 
 func (a *attempt) addon(rendered source.Rendered) plan.Addon {
 	return plan.Addon{
-		Name: a.Name, Namespace: cmp.Or(a.Namespace, a.settings.Namespace), EnsureNamespace: a.Namespace != "", DependsOn: a.DependsOn,
+		Name: a.Name, Namespace: cmp.Or(a.Namespace, a.settings.Namespace), EnsureNamespace: a.Namespace != "", Chart: a.chart, DependsOn: a.DependsOn,
 		Objects: rendered.Objects, Skipped: rendered.Skipped, Consulted: a.consulted,
 		SkipOwnWebhooks: isOff(a.WaitForWebhooks), SkipRunLevels: isOff(a.RunLevels), CreateOnly: a.CreateOnly,
 	}

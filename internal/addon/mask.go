@@ -30,6 +30,9 @@ func (a *attempt) mask(rendered source.Rendered, findings *object.Findings) *pla
 	if mask == nil {
 		mask = &plan.Mask{Public: wordsOf(rendered.Objects)}
 	}
+	if decoys == nil {
+		findings.Warn(a.Position(), "every value of add-on "+a.Name+" is hidden in output, since the chart fails with stand-ins for its secrets", "")
+	}
 	mask.Key += cmp.Or(a.memory[saltKey], a.lookedUp)
 	// A word stays public only if a decoy shows it, so a rendering that fails masks all but the names.
 	renamed := strayWords(rendered.Objects, decoys)

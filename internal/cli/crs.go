@@ -115,12 +115,12 @@ and taken over. If Garboard cannot read a source's manifests, no set is marked.`
 // checkInstalled only warns of a missing controller, which may run elsewhere.
 func (m *management) checkInstalled(ctx context.Context) error {
 	if err := m.client.List(ctx, &v1alpha1.AddonBindingList{}, client.InNamespace(m.namespace), client.Limit(1)); meta.IsNoMatchError(err) {
-		return object.Problems{{Message: "Garboard is not installed here, so nothing would serve the sets", Hint: "Run `garboard install` first."}}
+		return object.Problems{{Message: "Garboard is not installed here, so nothing would serve the sets", Hint: "Run `garboard install --image IMAGE` first."}}
 	}
 	if err := m.client.Get(ctx, client.ObjectKey{Namespace: homeNamespace, Name: "garboard"}, &appsv1.Deployment{}); apierrors.IsNotFound(err) {
 		printer(m.Err).Warnings(object.Problems{{
 			Message: "the controller is not installed in this cluster, and only it serves a set that is taken over",
-			Hint:    "Unless it runs elsewhere, run `garboard install`.",
+			Hint:    "Unless it runs elsewhere, run `garboard install --image IMAGE`.",
 		}})
 	}
 	return nil

@@ -47,7 +47,7 @@ func problemsIn(err error) object.Problems {
 	switch fault := cluster.Classify(err); {
 	case meta.IsNoMatchError(err):
 		problem.Message = "this cluster has no AddonSets, because Garboard's CRDs are not installed"
-		problem.Hint = "Check --context, or run `garboard install`."
+		problem.Hint = "Check --context, or run `garboard install --image IMAGE`."
 	case apierrors.IsNotFound(err):
 		problem.Hint = "Check the name and -n; `garboard fleet status -A` lists every set."
 	case fault.Class == cluster.Forbidden:

@@ -50,7 +50,7 @@ func inspect(cmd *cobra.Command, streams Streams, always bool, formats []string,
 			defer in.client.Close()
 		}
 		if len(in.Errors) == 0 {
-			in.refuseEmpty()
+			in.warnOfEmpty()
 		}
 		printer(streams.Err).Warnings(in.news())
 		return show(ctx, in)
@@ -83,11 +83,11 @@ func (in *inspection) complete(ctx context.Context) {
 	}
 }
 
-// refuseEmpty keeps a wrong path from passing a check, only to fail when it is applied.
-func (in *inspection) refuseEmpty() {
+// warnOfEmpty tells of what may be a wrong path. It is no error: a chart may be switched off.
+func (in *inspection) warnOfEmpty() {
 	for _, name := range in.input.Addons {
-		if in.input.Loaded(name) && in.input.Empty(name) && !in.policies[name].MayBeEmpty {
-			in.Errors = append(in.Errors, engine.NoObjects(name))
+		if in.input.Loaded(name) && in.input.Empty(name) {
+			in.Warnings = append(in.Warnings, engine.NoObjects(name))
 		}
 	}
 }

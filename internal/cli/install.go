@@ -74,6 +74,9 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 still waiting at the deadline.`,
 			return exitFailed
 		}
 		if *dryRun {
+			if in.image == "" && !in.crdsOnly {
+				printer(t.Err).Warnings(object.Problems{{Message: "the manifests name a placeholder image", Hint: "Pass --image, or replace it before you apply them."}})
+			}
 			for i := 0; i < len(sources) && err == nil; i++ {
 				_, err = t.Out.Write(sources[i].Files[0].Data)
 			}

@@ -94,7 +94,12 @@ func runManager(ctx context.Context, m manager.Manager) error {
 	ended := make(chan error, 2)
 	go func() { ended <- m.Start(ctx) }()
 	go func() {
-		if !m.GetCache().WaitForCacheSync(ctx) {
+		if m.GetCache().WaitForCacheSync(ctx) {
+			return
+		}
+		select {
+		case <-m.Elected(): // It saw them fill a moment before this did.
+		default:
 			ended <- nil
 		}
 	}()

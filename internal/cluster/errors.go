@@ -141,6 +141,10 @@ func classifyTransport(err error) Fault {
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		fault.Message = request.Err.Error() // The URL would make each object's failure a cause of its own.
 	}
+	if oidcFailure.MatchString(fault.Message) {
+		// The provider's own words could quote a token.
+		return Fault{Class: Credentials, Message: "the OIDC login has expired, and cannot be renewed"}
+	}
 	var certificate *tls.CertificateVerificationError
 	for _, text := range []string{"remote error: tls:", pluginFailed, "HTTP response to HTTPS client"} {
 		if errors.As(err, &certificate) || strings.Contains(fault.Message, text) {
@@ -151,6 +155,8 @@ func classifyTransport(err error) Fault {
 	}
 	return fault
 }
+
+var oidcFailure = regexp.MustCompile(`No valid id-token|failed to refresh token|did not contain an id_token|ID Token is not a valid JWT`)
 
 const pluginFailed = "getting credentials:"
 

@@ -43,10 +43,6 @@ func (r *reader) decode(n manifest.Node, out reflect.Value, at path) {
 // fill reports whether n has the shape that out needs.
 func (r *reader) fill(n manifest.Node, out reflect.Value, at path) bool {
 	switch target := out.Addr().Interface().(type) {
-	case *string:
-		text, ok := n.Text()
-		*target = text
-		return ok
 	case *bool:
 		value, ok := n.Value().(bool)
 		*target = value
@@ -58,6 +54,11 @@ func (r *reader) fill(n manifest.Node, out reflect.Value, at path) bool {
 	case *map[string]string:
 		fields, ok := n.Fields()
 		*target = r.stringMap(fields, at)
+		return ok
+	}
+	if out.Kind() == reflect.String {
+		text, ok := n.Text()
+		out.SetString(text)
 		return ok
 	}
 	if out.Kind() == reflect.Struct {

@@ -88,7 +88,7 @@ func TestASlowLinkIsReadAndStaysLive(t *testing.T) {
 func TestALostClusterSaysWhy(t *testing.T) {
 	for status, why := range map[int]string{
 		http.StatusBadGateway:   "Check the address and that the server is starting.",
-		http.StatusUnauthorized: "Check the kubeconfig's certificate authority and credentials.",
+		http.StatusUnauthorized: "Log in again, or renew them in the kubeconfig.",
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var answer atomic.Int64

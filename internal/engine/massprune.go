@@ -72,7 +72,7 @@ func (p *pass) moving(addon string) *removal {
 		namesake.Namespace = p.opts.DefaultNamespace
 		_, recorded := p.store.Get(addon, namesake)
 		it := p.find(namesake)
-		return rm.Addon == addon && rm.fate == destroy && !rm.tombstone && it != nil && it.Addon == addon && !recorded
+		return rm.Addon == addon && rm.fate == destroy && !rm.tombstone && it != nil && it.Addon == addon && it.step.Roving && !recorded
 	})
 	if i < 0 {
 		return nil

@@ -18,8 +18,10 @@ type Addon struct {
 	Namespace string
 	// EnsureNamespace creates Namespace if it is missing.
 	EnsureNamespace bool
-	Objects         []*object.Object
-	Skipped         []object.Skipped
+	// Chart says that its objects may state Namespace, because they were rendered for it.
+	Chart   bool
+	Objects []*object.Object
+	Skipped []object.Skipped
 	// DependsOn names the add-ons that must be ready first.
 	DependsOn []string
 	// SkipOwnWebhooks applies custom resources before the add-on's webhooks, not after.
@@ -63,6 +65,8 @@ type Manifest struct {
 	Public object.Words
 	// Fresh lists the keys of a Secret whose values a chart has just made up.
 	Fresh []string
+	// Roving says that its namespace may be the caller's default, since neither it nor its add-on fixes one.
+	Roving bool
 
 	statedNamespace  string
 	defaultNamespace string

@@ -54,6 +54,7 @@ func (a Addon) manifests() []*Manifest {
 	add := func(o *object.Object, role Role) {
 		all = append(all, &Manifest{
 			Addon: a.Name, Source: o, Role: role, Fresh: a.Fresh[o.ID()], defaultNamespace: a.Namespace,
+			Roving:          !a.EnsureNamespace && (a.Chart || o.GetNamespace() == ""),
 			skipOwnWebhooks: a.SkipOwnWebhooks, skipRunLevels: a.SkipRunLevels, givesWay: a.CreateOnly && role == Stated,
 		})
 	}

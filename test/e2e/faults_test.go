@@ -269,7 +269,11 @@ func TestFaultClustersComeAndGoAndLeaveNothingBehind(t *testing.T) {
 			name := fmt.Sprint("c", first+i)
 			f.put(f.entry(name, f.write("kubeconfig", string(clusters.Kubeconfig(name))), ""))
 		}
-		f.awaitSet("base", "Ready", fmt.Sprintf("all %d clusters", n))
+		ready := fmt.Sprintf("all %d clusters are ready", n)
+		if n == 1 {
+			ready = "1 cluster is ready"
+		}
+		f.awaitSet("base", "Ready", ready)
 		f.kubectl("delete", "--raw", "/api/v1/namespaces/"+f.name+"/secrets?labelSelector=env")
 		f.awaitSet("base", "NoClusters")
 	}

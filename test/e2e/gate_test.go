@@ -12,6 +12,9 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
 	"garboard.dev/garboard/test/sandbox"
 )
 
@@ -109,6 +112,21 @@ func TestBadCertificatesAndCredentialsFail(t *testing.T) {
 	wrongCA.exits(1).says("after 30s", "certificate signed by unknown authority")
 	wrongToken.exits(1).says("after 30s", "Unauthorized").neverSays("CANARY")
 	noRights.exits(1).says("after 30s", "--inventory-namespace")
+}
+
+func TestLapsedOIDCLoginIsNamed(t *testing.T) {
+	s := shared(t)
+	kubeconfig := s.KubeconfigVia(t, s.URL())
+	config, err := clientcmd.LoadFromFile(kubeconfig)
+	s.must(err)
+	for name := range config.AuthInfos {
+		// With no refresh token, the issuer is never asked.
+		config.AuthInfos[name] = &clientcmdapi.AuthInfo{AuthProvider: &clientcmdapi.AuthProviderConfig{
+			Name: "oidc", Config: map[string]string{"idp-issuer-url": s.URL(), "client-id": "garboard"},
+		}}
+	}
+	s.must(clientcmd.WriteToFile(*config, kubeconfig))
+	s.apply(namespace, "--kubeconfig", kubeconfig).until("the OIDC login has expired", "Log in again").interrupt().exits(3)
 }
 
 func TestCredentialsThatStartWorkingAreNoError(t *testing.T) {

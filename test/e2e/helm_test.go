@@ -252,12 +252,13 @@ func TestLookedUpSecretIsMaskedWhereStandInsFail(t *testing.T) {
 	s.as("admin", docs(namespace, manifest("v1", "Secret", "given", "stringData: {p: hunter22}")))
 	const password = `{{ $p := (lookup "v1" "Secret" "NS" "given").data.p | b64dec }}`
 	uses := configMap("a", `url: "db://u:{{ $p }}@db"`)
-	for _, template := range []string{
+	for i, template := range []string{
 		`{{ if not (hasPrefix "hunt" $p) }}{{ fail "not a password of ours" }}{{ end }}` + uses,
 		`{{ if hasPrefix "hunt" $p }}` + uses + "{{ end }}\n",
 	} {
 		list := s.chart(password + template)
-		s.garboard("render", list).exits(0).says("url: (hidden)").neverSays("hunter22")
+		r := s.garboard("render", list).exits(0).says("url: (hidden)").neverSays("hunter22")
+		want(t, "that it warns of hiding all", strings.Contains(r.output(), "fails with stand-ins"), i == 0)
 		s.garboard("diff", list).exits(1).says("url: (hidden").neverSays("hunter22")
 	}
 }

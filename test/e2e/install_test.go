@@ -72,6 +72,7 @@ func sortedObjects(t *testing.T, stream string) (objects []string) {
 func TestInstallRefusesFlagsThatWouldDoNothing(t *testing.T) {
 	t.Parallel()
 	command(t, "install").exits(2).says("name the controller's image with --image")
+	command(t, "install", "--dry-run").exits(0).says("placeholder image")
 	command(t, "install", testImage, "-n", "tools").exits(2).says("leave -n out")
 	command(t, "install", "--host-network", "--crds-only").exits(2).says("leave --host-network out")
 	command(t, "install", "--api-endpoint", "api.example.com:6443").exits(2).says("goes with --host-network")

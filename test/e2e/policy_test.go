@@ -198,5 +198,5 @@ func TestStatusExplainsADaemonSetWithoutPods(t *testing.T) {
 	s.patch("kubelet", "nodes/only", `{"spec": {"taints": [{"key": "dedicated", "effect": "NoSchedule"}]}}`)
 	s.patch("kubelet", "nodes/only", `{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`, "status")
 	s.garboard("status").exits(3).says("0 of 0 pods: the only node has a taint that this DaemonSet does not tolerate")
-	s.garboard("status", "tianted").exits(1).says("no add-on named tianted", "It holds: tainted.")
+	s.garboard("status", "tianted").exits(1).says("no add-on named tianted", "from these: tainted.")
 }

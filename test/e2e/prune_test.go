@@ -131,6 +131,18 @@ func TestForgottenNamespaceFlagMovesNothing(t *testing.T) {
 	s.apply(source, "-n", s.name).exits(0)
 	s.writesNothing(s.apply(source, "-n", "default"), 1).says("would delete Secret "+s.name+"/"+s.name, "Pass -n "+s.name+", as before")
 	s.apply(source, "-n", "default", "--allow-mass-prune").exits(0).says("1 created", "1 pruned")
+
+	// A move that the manifest states is meant.
+	s.apply(strings.Replace(source, "Secret, metadata: {", "Secret, metadata: {namespace: NS, ", 1), "-n", s.name).exits(0).says("1 created", "1 pruned")
+
+	s.write("web/Chart.yaml", chartYAML("web", ""))
+	s.write("web/templates/a.yaml", "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: NS-chart}}\n",
+		"apiVersion: v1\nkind: Secret\nmetadata:\n  name: NS-chart\n  namespace: {{ .Release.Namespace }}\n")
+	chart := func(namespace string) *run {
+		return s.garboard("apply", "--name", s.name+"-chart", s.dir+"/web", "-n", namespace)
+	}
+	chart(s.name).exits(0)
+	s.writesNothing(chart("default"), 1).says("Pass -n " + s.name + ", as before")
 }
 
 func TestPruneMovedObject(t *testing.T) {

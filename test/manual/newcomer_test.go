@@ -10,7 +10,7 @@ import (
 func withoutCRDs(t *testing.T, sh *shell) {
 	sh.check(t, step{
 		command: "garboard fleet history base", status: 1,
-		output: "Error: this cluster has no AddonSets, because Garboard's CRDs are not installed. Check --context, or run `garboard install`.\n",
+		output: "Error: this cluster has no AddonSets, because Garboard's CRDs are not installed. Check --context, or run `garboard install --image IMAGE`.\n",
 	})
 }
 
@@ -52,8 +52,8 @@ func slipsGetANextStep(t *testing.T, sh *shell) {
 		{"garboard fleet diff empty", 2, "this is a folder. Name the files in it."},
 		{"garboard completion bsh", 2, "Did you mean this?\n  bash"},
 		{"garboard help aply", 2, "Did you mean this?\n  apply"},
-		{"garboard check --offline empty", 1, "add-on empty holds no objects"},
-		{"garboard render --offline outer", 1, "outer/inner/garboard.yaml: this list is not read"},
+		{"garboard check --offline empty", 0, "Warning: add-on empty holds no objects"},
+		{"garboard render --offline outer", 0, "outer/inner/garboard.yaml: this list is not read"},
 		{"garboard render --offline outer/inner", 1, "outer/inner/garboard.yaml:4: outer/inner/stie: no such file or folder"},
 		{"KUBECONFIG=nowhere garboard status", 1, "KUBECONFIG names nowhere, which does not exist"},
 		{"KUBECONFIG= garboard status", 1, "no cluster is configured. Check --kubeconfig"},
