@@ -51,6 +51,7 @@ type Addon struct {
 	// VarsFrom reads variables from live objects for this add-on.
 	VarsFrom []VarFrom `json:"varsFrom,omitempty"`
 	// Substitute, if false, leaves the references to facts and variables in the manifests as they are.
+	// If true, it also fills in the facts within an AddonSet and its sources, which are otherwise refused.
 	Substitute *bool `json:"substitute,omitempty"`
 	// Replace maps a literal placeholder, such as __DNS_SERVER__, to its value.
 	Replace map[string]string `json:"replace,omitempty"`

@@ -349,8 +349,9 @@ spec:
                           has(self.url), has(self.git), has(self.oci), has(self.helm)].exists_one(x,
                           x)
                     substitute:
-                      description: Substitute, if false, leaves the references to
-                        facts and variables in the manifests as they are.
+                      description: |-
+                        Substitute, if false, leaves the references to facts and variables in the manifests as they are.
+                        If true, it also fills in the facts within an AddonSet and its sources, which are otherwise refused.
                       type: boolean
                     template:
                       description: Template renders the files as Go templates, with

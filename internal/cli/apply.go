@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"net/netip"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -75,17 +74,10 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 still waiting at the deadline.`,
 	wait := addChoice(cmd, "wait", "", "how far objects must come", "applied", "ready")
 	watch := cmd.Flags().Bool("watch", false, "stay running: repair drift, and apply again when a file or a fact changes")
 	var reserved addresses
-	var dns netip.Addr
 	cmd.Flags().Var(&reserved, "reserve-ip", "a Service address that someone else will claim later")
-	cmd.Flags().TextVar(&dns, "dns-ip", netip.Addr{}, "the cluster's DNS address, which is reserved (default: the tenth `IP` of the range)")
 	t := addTarget(cmd, streams, 10*time.Minute)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if facts := sources.settings.Overrides.Facts; dns.IsValid() {
-			facts["dnsIP"] = dns.String()
-		} else {
-			dns, _ = netip.ParseAddr(facts["dnsIP"]) // Without that fact there is none.
-		}
-		t.opts.WaitReady, t.opts.ReserveIPs, t.opts.DNSIP = wait.value == "ready", reserved, dns
+		t.opts.WaitReady, t.opts.ReserveIPs, t.opts.DNSIP = wait.value == "ready", reserved, sources.settings.Overrides.DNSIP()
 		if *watch {
 			return t.watch(cmd.Context(), sources, policy)
 		}

@@ -80,7 +80,7 @@ func (c *connection) setNames(ctx context.Context) (names []string) {
 		return nil
 	}
 	defer client.Close()
-	addonSets := object.Resource{GroupVersionKind: v1alpha1.GroupVersion().WithKind("AddonSet"), Plural: "addonsets", Namespaced: true}
+	addonSets := object.Resource{GroupVersionKind: v1alpha1.GroupVersion().WithKind(v1alpha1.KindAddonSet), Plural: "addonsets", Namespaced: true}
 	sets, _ := client.List(ctx, cluster.Query{Resource: addonSets, Namespace: cmp.Or(namespace, "default")})
 	for _, set := range sets {
 		names = append(names, set.Name)

@@ -201,6 +201,10 @@ func (t *tenancy) listOrphans(orphans []admin.Orphan) (doomed []model.Owner, sta
 		for _, resource := range orphan.Resources {
 			out.Line("  %s", resource)
 		}
+		for _, reason := range orphan.Stays {
+			out.Line("  Stays: %s", reason)
+			status = exitFailed
+		}
 		if orphan.Refusal != nil {
 			out.Line("  Refused: %s", orphan.Refusal)
 			status = exitFailed

@@ -11,8 +11,8 @@ import (
 
 // valueFlags give variables, and facts in place of discovery.
 type valueFlags struct {
-	vars, facts []string
-	clusterName string
+	vars, facts        []string
+	clusterName, dnsIP string
 
 	settings addon.Settings
 }
@@ -22,6 +22,7 @@ func (f *valueFlags) add(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.vars, "var", nil, "`NAME=VALUE` for ${vars.NAME}")
 	flags.StringArrayVar(&f.facts, "fact", nil, "`NAME=VALUE` for ${cluster.NAME}, in place of discovery")
 	flags.StringVar(&f.clusterName, "cluster-name", "", "the value of ${cluster.name}")
+	flags.StringVar(&f.dnsIP, "dns-ip", "", "the value of ${cluster.dnsIP}, which apply reserves (default: the tenth `IP` of the Service range)")
 	flags.StringVar(&f.settings.Overrides.APIEndpoint, "api-endpoint", "", "`HOST:PORT` at which nodes reach the API server, or \"kubeconfig\" for the address in use")
 }
 
@@ -32,8 +33,10 @@ func (f *valueFlags) parse() (err error) {
 	if f.settings.Overrides.Facts, err = pairs("--fact", f.facts); err != nil {
 		return err
 	}
-	if f.clusterName != "" {
-		f.settings.Overrides.Facts["name"] = f.clusterName
+	for name, value := range map[string]string{"name": f.clusterName, "dnsIP": f.dnsIP} {
+		if _, stated := f.settings.Overrides.Facts[name]; !stated && value != "" {
+			f.settings.Overrides.Facts[name] = value
+		}
 	}
 	return f.settings.Overrides.Check()
 }

@@ -59,6 +59,12 @@ func (o Overrides) Check() error {
 	return err
 }
 
+// DNSIP returns the stated DNS address. It is not valid if none is stated.
+func (o Overrides) DNSIP() netip.Addr {
+	address, _ := netip.ParseAddr(o.Facts[factDNSIP])
+	return address
+}
+
 // expected says what a fact's value must be, or nothing if it is that.
 func expected(name, value string) string {
 	want, ok := "some text", value != ""

@@ -3,7 +3,6 @@ package fleet
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -117,7 +116,7 @@ func jobOf(m member.Member, claims []*claim, winners map[string]*claim) job {
 		options:  engine.Options{WaitReady: true, Isolate: true, InventoryNamespace: namespace, Policies: map[string]engine.Policy{}},
 	}
 	j.settings.Overrides = discover.Overrides{Facts: m.Facts}
-	j.options.DNSIP, _ = netip.ParseAddr(m.Facts["dnsIP"]) // Without that fact there is none.
+	j.options.DNSIP = j.settings.Overrides.DNSIP()
 	var keys []string
 	for _, c := range claims {
 		keys = append(keys, c.key, fmt.Sprint(c.spared))

@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/engine"
 	"garboard.dev/garboard/internal/phrase"
 )
@@ -50,12 +51,18 @@ func (p Printer) dryRun(result *engine.Result) {
 
 // FleetDiff writes each group once.
 func (p Printer) FleetDiff(groups []DiffGroup) {
+	p.diffGroups(groups, "a Cluster API Cluster, or a kubeconfig Secret labelled "+v1alpha1.LabelCluster+"=true")
+}
+
+// diffGroups takes what counts as a cluster for this kind of set.
+func (p Printer) diffGroups(groups []DiffGroup, cluster string) {
 	for i, g := range groups {
 		if i > 0 {
 			p.Line("")
 		}
 		if g.Result == nil {
 			p.line(bold, "== %s/%s matches no cluster", g.Namespace, g.Set)
+			p.Line("Check its clusterSelector, -n and --context. A cluster is in the set's namespace, and is %s.", cluster)
 			continue
 		}
 		p.line(bold, "== %s/%s on %s: %s", g.Namespace, g.Set, phrase.Count(len(g.Clusters), "cluster"), someOf(g.Clusters))

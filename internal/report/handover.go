@@ -38,7 +38,7 @@ func (p Printer) Handovers(all []Handover) {
 			NotTakenOver:     "is not taken over",
 		}[h.Outcome]})
 	}
-	if p.FleetDiff(groups); len(groups) > 0 {
+	if p.diffGroups(groups, "a Cluster API Cluster"); len(groups) > 0 {
 		p.Line("")
 	}
 	p.table("", rows)

@@ -214,7 +214,17 @@ func (r *renderer) substitute() {
 	if r.format == chartFormat || r.spec.Substitute != nil && !*r.spec.Substitute {
 		return
 	}
-	r.keepSound(func(o *object.Object) { r.Errors = append(r.Errors, r.env.Values.Substitute(o)...) })
+	setOf := setsOf(r.out.Objects, r.releaseNamespace())
+	r.keepSound(func(o *object.Object) {
+		var problems object.Problems
+		if set, ok := setOf(o); ok && r.spec.Substitute == nil {
+			problems = facts.Values{Fact: refuseFacts(set), Var: r.env.Values.Var}.Substitute(passedOn(o))
+		}
+		if len(problems) == 0 {
+			problems = r.env.Values.Substitute(o)
+		}
+		r.Errors = append(r.Errors, problems...)
+	})
 }
 
 // keepSound drops each object in which check finds an error.

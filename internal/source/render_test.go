@@ -50,6 +50,11 @@ func TestOptions(t *testing.T) {
 		}
 		return string(wide)
 	}
+	// set is an AddonSet with one source and one variable.
+	set := func(source, value string) string {
+		return "\n---\n{apiVersion: garboard.dev/v1alpha1, kind: AddonSet, metadata: {name: base, namespace: default}, spec: {vars: {v: '" + value + "'}, addons: [{source: " + source + "}]}}"
+	}
+	const dns, refused = "data: {a: '${cluster.dnsIP}'}", "all clusters of AddonSet base would get this one's value for ${cluster.dnsIP} in "
 	const profile = `include.release.openshift.io/self-managed-high-availability: "true", `
 	for name, c := range map[string]struct {
 		options string
@@ -64,6 +69,15 @@ func TestOptions(t *testing.T) {
 		"template, undefined":          {"template: true", plain("data: {a: '{{ .missing }}'}"), "app/a.yaml:4: ${vars.missing} is not defined"},
 		"template, no env":             {"template: true", plain(`data: {a: '{{ env "HOME" }}'}`), "app/a.yaml:4:"},
 		"no substitution":              {"substitute: false", plain("data: {a: '${vars.none}'}"), `"a":"${vars.none}"`},
+		"fact in a set":                {"", plain(set("{}", "${cluster.dnsIP}")), "app/a.yaml:6: " + refused + "spec.vars.v"},
+		"fact in a set's ConfigMap":    {"", plain(dns + set("{configMap: {name: a}}", "")), "app/a.yaml:4: " + refused + "data.a"},
+		"fact in a set's Secret":       {"", remote.Tree{"app/a.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: a}, " + dns + "}" + set("{secret: {name: a}}", "")}, refused + "data"},
+		"fact beside a set":            {"", plain(dns + set("{secret: {name: a}}", "")), `"a":"10.96.0.10"`},
+		"fact in another namespace":    {"namespace: team", plain(dns + set("{configMap: {name: a}}", "")), `"a":"10.96.0.10"`},
+		"fact in a set's selector":     {"", plain(strings.Replace(set("{}", ""), "spec: {", "spec: {clusterSelector: {matchLabels: {k: '${cluster.dnsIP}'}}, ", 1)), `"k":"10.96.0.10"`},
+		"fact in a set's label":        {"", plain(strings.Replace(set("{}", ""), "metadata: {", "metadata: {labels: {k: '${cluster.dnsIP}'}, ", 1)), `"k":"10.96.0.10"`},
+		"fact left to a set":           {"", plain(set("{}", "$${cluster.dnsIP} ${vars.n}")), `"v":"${cluster.dnsIP} 3"`},
+		"fact meant for all of a set":  {"substitute: true", plain(set("{}", "${cluster.dnsIP}")), `"v":"10.96.0.10"`},
 		"merge patch":                  {`patches: [{patch: "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {b: '${vars.n}'}}"}]`, plain("data: {a: x}"), `"data":{"a":"x","b":"3"}`},
 		"JSON patch":                   {`patches: [{target: {kind: ConfigMap}, patch: "[{op: remove, path: /data/a}]"}]`, plain("data: {a: x, b: z}"), `"data":{"b":"z"}`},
 		"patch without a match":        {`patches: [{target: {kind: Secret}, patch: "[{op: remove, path: /data}]"}]`, plain(""), "matches no"},

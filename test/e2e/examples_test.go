@@ -34,3 +34,9 @@ func TestPlanAndRenderNeedNoCluster(t *testing.T) {
 	r.cmd.Stdin = strings.NewReader("{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {password: hunter22}}")
 	r.exits(0).says("# x: <stdin>:1", "password: (hidden)").neverSays("hunter22", "aHVudGVyMjI")
 }
+
+func TestFleetExampleTakesNoFactFromTheManagementCluster(t *testing.T) {
+	s := shared(t)
+	s.writesNothing(s.garboard("apply", testenv.Root(t, "examples", "fleet", "base.yaml"), "--fact", "labels.env=management"), 1).
+		says("base.yaml:24: all clusters of AddonSet base would get this one's value for ${cluster.labels.env}", "apply the file with kubectl")
+}

@@ -254,6 +254,18 @@ func TestMaskHoldsInNamesMessagesAndChains(t *testing.T) {
 
 func TestDNSAddressIsOneFact(t *testing.T) {
 	s := shared(t)
-	s.apply(docs(namespace, configMap("a", `dns: "${cluster.dnsIP}"`)), "--dns-ip", "10.96.0.53").exits(0)
+	source := docs(namespace, configMap("a", `dns: "${cluster.dnsIP}"`))
+	s.apply(source, "--dns-ip", "10.96.0.53").exits(0)
 	s.wantField("configmaps/a", "data dns", "10.96.0.53")
+	s.diff(source, "--dns-ip", "10.96.0.53").exits(0)
+	s.diff(source).exits(1).says("+  dns: 10.96.0.10")
+	s.apply(source, "--dns-ip", "10.96.0").exits(2).says("must be an IP address")
+}
+
+func TestFactOverridesTheFlagsThatStateOne(t *testing.T) {
+	t.Parallel()
+	r := command(t, "render", "--offline", "--name", "x", "-", "--fact", "name=fact", "--fact", "dnsIP=10.0.0.1", "--fact", "apiHost=fact",
+		"--cluster-name", "flag", "--dns-ip", "10.0.0.2", "--api-endpoint", "flag:6443")
+	r.cmd.Stdin = strings.NewReader(`{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {k: "${cluster.name} ${cluster.dnsIP} ${cluster.apiHost}"}}`)
+	r.exits(0).says("k: fact 10.0.0.1 fact")
 }

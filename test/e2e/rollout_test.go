@@ -271,6 +271,8 @@ func TestFleetDiffGroupsClustersAndWritesNothing(t *testing.T) {
 	f.put(heir)
 	f.fleet("diff", f.path(narrower)).exits(0)
 	f.fleet("diff", f.path(addonSet("base", "{name: app, source: {configMap: {name: app}}, exclude: [{kind: Pod}]}", ""))).exits(0).says("this exclude matches nothing")
+	f.fleet("diff", f.path(strings.Replace(addonSet("new", app("app"), ""), "env: prod", "env: none", 1))).exits(0).
+		says("/new matches no cluster\nCheck its clusterSelector", "labelled garboard.dev/cluster=true")
 	want(t, "what the clusters have", f.versions(), "1 1 1")
 
 	f.fleet("diff", f.write("typo.yaml", addonSet("base", app("app"), "rollout:\n  soke: 1m"))).exits(2).says("typo.yaml:9: the field spec.rollout.soke is not known")

@@ -159,7 +159,7 @@ func TestGC(t *testing.T) {
 	gone, _ := w.a.ready("gone")
 	_, kept := w.a.ready("kept")
 	live, _ := w.a.ready("web")
-	others, _ := w.b.ready("gone")
+	others, address := w.b.ready("gone")
 	a.stop(os.Interrupt)
 	b.stop(os.Interrupt)
 	w.a.forceDelete("gone")
@@ -185,5 +185,14 @@ func TestGC(t *testing.T) {
 	w.b.deleteNode("192.0.2.21")
 	contains(t, w.b.command(1, p, "gc", "--yes"), "Refused")
 	w.untouched(before[2])
-	contains(t, w.b.command(0, p, "gc", "--yes", "--reclaim", others), "default/gone: removed")
+
+	// An address that someone has put to another use stays, and the run does not claim to be done.
+	moved, server := "floatingips/"+w.floatingIP(address).ID, w.server("rival", "192.0.2.31")
+	w.call(w.neutron, "PUT", moved, `{"floatingip": {"port_id": %q}}`, server)
+	contains(t, w.b.command(1, p, "gc", "--dry-run", "--reclaim", others), "Stays: floating IP "+address)
+	contains(t, w.b.command(1, p, "gc", "--yes", "--reclaim", others), "delete load balancer "+others, "default/gone: floating IP "+address+" is in use on port "+server)
+	contains(t, w.b.command(1, p, "gc", "--yes"), "Refused: floating IP "+address, "Detach it")
+	equal(t, "the moved address's port", w.floatingIP(address).PortID, server)
+	w.call(w.neutron, "PUT", moved, `{"floatingip": {"port_id": null}}`)
+	contains(t, w.b.command(0, p, "gc", "--yes"), "default/gone: removed")
 }

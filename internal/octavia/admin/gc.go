@@ -20,6 +20,8 @@ type Orphan struct {
 	Resources []string
 	// Refusal says why it must stay, if so.
 	Refusal error
+	// Stays says why a part of it would be left when the rest has gone.
+	Stays []string
 }
 
 const orphaned = "its Service no longer exists"
@@ -49,8 +51,10 @@ func (a *Admin) Orphans(ctx context.Context, reclaim []string) ([]Orphan, error)
 			orphan.Refusal = d.Blocks[0]
 		case d.Waiting != "":
 			orphan.Refusal = errors.New(d.Waiting + ". Try again later")
-		case d.Settled() && len(d.Warnings) > 0:
-			orphan.Refusal = d.Warnings[0]
+		default:
+			for _, warning := range d.Warnings {
+				orphan.Stays = append(orphan.Stays, warning.Message)
+			}
 		}
 		orphans = append(orphans, orphan)
 	}
@@ -68,6 +72,10 @@ func (a *Admin) decide(owner model.Owner, found *model.Resources, cluster *audit
 			d.Blocks[i].Message = fmt.Sprintf("its load balancer serves no running node of this cluster, so it may belong to a cluster that this one is a clone of, or the reverse. "+
 				"If you are sure that it does not, pass --reclaim %s", found.Serving().ID)
 		}
+	}
+	if d.Settled() {
+		// What a Service's deletion may leave with a warning is still an orphan, so gc is not done.
+		d.Blocks = append(d.Blocks, d.Warnings...)
 	}
 	return d
 }

@@ -48,7 +48,7 @@ func Teardown(owner Owner, seen *Resources, c Custody, how Removal, why string) 
 		case ip.PortID == "" || slices.ContainsFunc(seen.Balancers, func(b Balancer) bool { return b.PortID == ip.PortID }):
 			d.add(release(ip, how.KeepFloatingIP, why))
 		default:
-			d.warn(ReasonCollision, "floating IP %s is in use on port %s, and is left there", ip.Address, ip.PortID)
+			d.warn(ReasonCollision, "floating IP %s is in use on port %s, and is left there. Detach it for gc to remove it, or clear its description to keep it", ip.Address, ip.PortID)
 		}
 	}
 	for _, group := range owner.groupsIn(seen.Groups) {
