@@ -19,8 +19,17 @@ type Result struct {
 	Warnings diag.Problems
 	// Owners holds, by add-on, the owner that its inventory names. It is nil until the inventories have been read.
 	Owners map[string]string
+	// Releases holds, by add-on, the newest release that the cluster knows of.
+	Releases map[string]Release
 	// Done says that another pass would change nothing.
 	Done bool
+}
+
+// Release is one numbered change to an add-on.
+type Release struct {
+	Number int
+	// Version is a chart's version, or the tag or commit of a remote source. Local manifests have none.
+	Version string
 }
 
 // Refusal is the result of a run that ends before any write.
@@ -59,7 +68,7 @@ func (r *Result) Of(addons ...string) *Result {
 	errors := slices.DeleteFunc(slices.Clone(r.Errors), func(problem diag.Problem) bool {
 		return problem.Addon != "" && !slices.Contains(addons, problem.Addon)
 	})
-	return &Result{Addons: addons, Objects: own(r.Objects), Held: own(r.Held), Blocked: r.Blocked, Errors: errors, Done: r.Blocked.Code == ""}
+	return &Result{Addons: addons, Objects: own(r.Objects), Held: own(r.Held), Blocked: r.Blocked, Errors: errors, Releases: r.Releases, Done: r.Blocked.Code == ""}
 }
 
 // Address puts every remedy into words for an audience. Without it, they are those of a command line.
