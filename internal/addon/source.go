@@ -94,7 +94,7 @@ func (s Source) Position(path ...string) diag.Position {
 }
 
 // Fetch makes a remote source local.
-func (s *Source) Fetch(ctx context.Context, fetcher *fetch.Fetcher) diag.Problems {
+func (s *Source) Fetch(ctx context.Context, fetcher fetch.Provider) diag.Problems {
 	if s.Path != "" {
 		return nil
 	}

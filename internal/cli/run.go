@@ -13,6 +13,7 @@ import (
 	"garboard.dev/garboard/internal/addon"
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/diag"
+	"garboard.dev/garboard/internal/lock"
 	"garboard.dev/garboard/internal/outcome"
 	"garboard.dev/garboard/internal/pipeline"
 	"garboard.dev/garboard/internal/plan"
@@ -26,6 +27,8 @@ type loading struct {
 	sources  []addon.Source
 	policies map[string]work.Policy
 	reserved []netip.Addr
+	// locks holds the lock of each add-on whose list has one.
+	locks    map[string]*lock.Lock
 	settings addon.Settings
 	loader   *addon.Loader
 	// input and plan hold what is loaded so far. Errors stop the command.

@@ -18,7 +18,6 @@ import (
 	"garboard.dev/garboard/internal/addon"
 	"garboard.dev/garboard/internal/config"
 	"garboard.dev/garboard/internal/diag"
-	"garboard.dev/garboard/internal/fetch"
 	"garboard.dev/garboard/internal/manifest"
 	"garboard.dev/garboard/internal/origin"
 	"garboard.dev/garboard/internal/source"
@@ -158,7 +157,7 @@ func (l *loading) read(ctx context.Context, f *sourceFlags) {
 			if f.reading != nil {
 				f.reading(s.Path)
 			}
-			l.addList(ctx, s.Path)
+			l.addLocked(ctx, f, s.Path)
 			continue
 		}
 		if s.Files != nil && f.stdin != nil {
@@ -173,7 +172,7 @@ func (l *loading) read(ctx context.Context, f *sourceFlags) {
 	var wg sync.WaitGroup
 	for i := range l.sources {
 		l.sources[i].Reading = f.reading
-		wg.Go(func() { problems[i] = l.sources[i].Fetch(ctx, &fetch.Fetcher{}) })
+		wg.Go(func() { problems[i] = l.sources[i].Fetch(ctx, l.provider(l.sources[i])) })
 	}
 	wg.Wait()
 	l.Errors = append(l.Errors, slices.Concat(problems...)...)

@@ -204,8 +204,9 @@ func hashTree(dir string, r descriptor) (string, error) {
 			content, err = hashFile(name, buffer)
 		case d.Type() == fs.ModeSymlink:
 			content, err = os.Readlink(name)
+			content = filepath.ToSlash(content)
 		}
-		fmt.Fprintf(sum, "%s %q %q\n", d.Type(), name[len(dir):], content)
+		fmt.Fprintf(sum, "%s %q %q\n", d.Type(), filepath.ToSlash(name[len(dir):]), content)
 		return err
 	})
 	return fmt.Sprintf("%x", sum.Sum(nil)), err

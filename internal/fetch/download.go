@@ -36,6 +36,9 @@ func (a *attempt) temp() (dir string, err error) {
 	return os.MkdirTemp(a.scratch, "")
 }
 
+// removeScratch leaves what it cannot remove to a later run's sweep.
+func (a *attempt) removeScratch() { _ = os.RemoveAll(a.scratch) }
+
 func (a *attempt) save(r io.Reader) (download, error) {
 	dir, err := a.temp()
 	if err != nil {
@@ -128,13 +131,7 @@ func (a *attempt) url(ctx context.Context, s v1alpha1.Source) (Fetched, error) {
 	if err != nil {
 		return Fetched{}, err
 	}
-	root := label(s.URL)
-	if e.Start == name {
-		// Label and name then read as the address, if that ends in the name.
-		root = strings.TrimSuffix(root, "/"+name)
-	}
-	s.SHA256 = strings.TrimPrefix(e.digest, "sha256:")
-	return e.fetched(s, root, "")
+	return e.answer(s, "")
 }
 
 // file returns the tree that fill makes of what is at u. The key holds the
@@ -153,8 +150,18 @@ func (a *attempt) file(ctx context.Context, u *url.URL, want string, header http
 // fileName gives a lone manifest a name that is taken for a manifest's.
 func fileName(u *url.URL) string {
 	name := path.Base(u.Path)
-	if slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(name)) && filepath.IsLocal(name) && len(name) < 200 {
+	if hasManifestName(name) && filepath.IsLocal(name) && len(name) < 200 {
 		return name
 	}
 	return "manifest.yaml"
+}
+
+func hasManifestName(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(name))
+}
+
+func checksumOf(r io.Reader) (string, error) {
+	sum := sha256.New()
+	_, err := io.Copy(sum, r)
+	return fmt.Sprintf("sha256:%x", sum.Sum(nil)), err
 }

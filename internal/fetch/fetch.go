@@ -8,7 +8,6 @@ package fetch
 import (
 	"cmp"
 	"context"
-	"os"
 	"time"
 
 	"garboard.dev/garboard/api/v1alpha1"
@@ -39,14 +38,20 @@ type Fetched struct {
 	// files or an error. A chart's version reads VERSION@sha256:HEX. Unlike Label,
 	// it keeps the address as it was given.
 	Pinned v1alpha1.Source
+	// Pin is the same for a file that is stored.
+	Pin Pin
 	// Lease must be kept for as long as the files may be read.
 	Lease Lease
+
+	tree descriptor
 }
 
 type limits struct {
 	download, expanded int64
 	files              int
 }
+
+func defaultLimits() limits { return limits{download: 256 << 20, expanded: 1 << 30, files: 100_000} }
 
 const (
 	retries    = 2
@@ -95,7 +100,7 @@ func (f *Fetcher) try(ctx context.Context, s v1alpha1.Source) (Fetched, error) {
 	if err != nil {
 		return Fetched{}, err
 	}
-	a := &attempt{access: user{}, cache: c, limits: limits{download: 256 << 20, expanded: 1 << 30, files: 100_000}}
+	a := &attempt{access: user{}, cache: c, limits: defaultLimits()}
 	address, get := remoteOf(s)
 	if get == nil {
 		return Fetched{}, &diag.Problem{Message: "it is not remote", Hint: "Give it one of url, git, oci and helm."}
@@ -109,10 +114,8 @@ func (f *Fetcher) try(ctx context.Context, s v1alpha1.Source) (Fetched, error) {
 		return Fetched{}, err
 	}
 	a.web = newWeb(n, a.limits.download)
-	defer func() {
-		a.web.base.CloseIdleConnections()
-		_ = os.RemoveAll(a.scratch) // A later run sweeps up what is left.
-	}()
+	defer a.removeScratch()
+	defer a.web.base.CloseIdleConnections()
 	return get(a, ctx, s)
 }
 

@@ -29,18 +29,11 @@ type gitRemote interface {
 }
 
 func (a *attempt) git(ctx context.Context, s v1alpha1.Source) (Fetched, error) {
-	git := *s.Git
-	e, err := a.commit(ctx, git.URL, cmp.Or(git.Ref, "HEAD"))
+	e, err := a.commit(ctx, s.Git.URL, cmp.Or(s.Git.Ref, "HEAD"))
 	if err != nil {
 		return Fetched{}, err
 	}
-	root := label(git.URL)
-	if git.Ref != "" {
-		root += "@" + git.Ref
-	}
-	git.Ref = e.digest
-	s.Git = &git
-	return e.fetched(s, root, git.Path)
+	return e.answer(s, "")
 }
 
 // commit returns the files of the commit that ref names.

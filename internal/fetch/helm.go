@@ -44,10 +44,7 @@ func (a *attempt) helm(ctx context.Context, s v1alpha1.Source) (Fetched, error) 
 	if _, err := os.Stat(filepath.Join(e.root, e.Start, chartFile)); err != nil {
 		return Fetched{}, &diag.Problem{Message: "this is not a Helm chart", Hint: "Use an oci source for other artifacts."}
 	}
-	helm.Version = version + "@" + e.digest
-	s.Helm = &helm
-	// The chart's folder has its name, so its files read as REPO/CHART/FILE.
-	return e.fetched(s, strings.TrimRight(label(helm.Repo), "/"), "")
+	return e.answer(s, version)
 }
 
 // ociChart returns a chart and its version. If chart is empty, address names it.

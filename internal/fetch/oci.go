@@ -30,8 +30,7 @@ import (
 const unpackAnnotation = "io.deis.oras.content.unpack"
 
 func (a *attempt) oci(ctx context.Context, s v1alpha1.Source) (Fetched, error) {
-	oci := *s.OCI
-	repo, err := a.repository(ctx, oci.URL, false)
+	repo, err := a.repository(ctx, s.OCI.URL, false)
 	if err != nil {
 		return Fetched{}, err
 	}
@@ -39,11 +38,7 @@ func (a *attempt) oci(ctx context.Context, s v1alpha1.Source) (Fetched, error) {
 	if err != nil {
 		return Fetched{}, err
 	}
-	root := label(oci.URL)
-	tagged, _, _ := strings.Cut(oci.URL, "@")
-	oci.URL = tagged + "@" + e.digest
-	s.OCI = &oci
-	return e.fetched(s, root, oci.Path)
+	return e.answer(s, "")
 }
 
 func (a *attempt) artifact(ctx context.Context, repo repository) (entry, error) {

@@ -1,7 +1,6 @@
 package fetch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/diag"
 )
 
@@ -173,9 +171,9 @@ func (t *tree) enterTopFolder() {
 	}
 }
 
-// fetched finds a source's path in the entry.
-func (e entry) fetched(pinned v1alpha1.Source, label, name string) (Fetched, error) {
-	name = path.Clean(strings.TrimLeft(cmp.Or(name, e.Start), "/"))
+// find finds a source's path in the entry.
+func (e entry) find(name string) (Fetched, error) {
+	name = path.Clean(strings.TrimLeft(name, "/"))
 	if !filepath.IsLocal(name) {
 		return Fetched{}, &diag.Problem{Message: fmt.Sprintf("the path %q leads out of the source", name), Hint: "Give a path from the source's root, without `..`."}
 	}
@@ -196,7 +194,7 @@ func (e entry) fetched(pinned v1alpha1.Source, label, name string) (Fetched, err
 			return Fetched{}, err
 		}
 	}
-	return Fetched{Root: root, Path: target, Label: label, Pinned: pinned, Lease: e.lease}, nil
+	return Fetched{Root: root, Path: target, Lease: e.lease, tree: e.descriptor}, nil
 }
 
 // checkComplete checks that nothing is missing below target, or below where its links lead.
