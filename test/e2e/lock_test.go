@@ -27,7 +27,7 @@ func TestApplyObeysTheLockAndTheVendoredCopy(t *testing.T) {
 	with(command(t, "lock", list("^1"))).exits(0).says("pinned at 1.0.0", "pins 1 source")
 	publish("1.1.0")
 	with(s.garboard("apply", s.dir)).exits(0)
-	s.wantField("configmap/a", "data.image", "example.com/app:1.0.0")
+	s.wantField("configmap/a", "data image", "example.com/app:1.0.0")
 
 	s.writesNothing(with(s.garboard("apply", list("1.1.0"))), 1).says("garboard.yaml:4", "does not pin chart app 1.1.0", "garboard lock")
 	with(command(t, "lock", "--update", s.name+"x", list("^1"))).exits(1).says("Did you mean")
@@ -39,7 +39,7 @@ func TestApplyObeysTheLockAndTheVendoredCopy(t *testing.T) {
 	s.must(os.CopyFS(carried, os.DirFS(s.dir)))
 	want(t, "the images", command(t, "images", carried).exits(0).stdout.String(), "example.com/app:1.1.0\n")
 	s.garboard("apply", carried).exits(0)
-	s.wantField("configmap/a", "data.image", "example.com/app:1.1.0")
+	s.wantField("configmap/a", "data image", "example.com/app:1.1.0")
 
 	s.must(os.Remove(filepath.Join(carried, "garboard.lock")))
 	s.writesNothing(s.garboard("apply", carried), 1).says("the lock is missing")
