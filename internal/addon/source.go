@@ -93,8 +93,19 @@ func (s Source) Position(path ...string) diag.Position {
 	return s.At(path...)
 }
 
-// Fetch makes a remote source local.
+// Fetch makes a remote source local, and those that the source names itself. After a problem, the source has no Path.
 func (s *Source) Fetch(ctx context.Context, fetcher fetch.Provider) diag.Problems {
+	problems := s.fetchOwn(ctx, fetcher)
+	if len(problems) == 0 {
+		s.Nested, problems = render.Gather(ctx, s.Spec, fetcher)
+	}
+	if len(problems) > 0 {
+		s.Path = ""
+	}
+	return problems
+}
+
+func (s *Source) fetchOwn(ctx context.Context, fetcher fetch.Provider) diag.Problems {
 	if s.Path != "" {
 		return nil
 	}

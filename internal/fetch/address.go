@@ -55,7 +55,10 @@ func HoldsPassword(address string) bool {
 
 // label returns an address without credentials and query. It takes one that does not parse, too.
 func label(address string) string {
-	address = userInfo.ReplaceAllString(address, "$1")
+	// An address that starts with @ is the name of a Helm repository.
+	if !strings.HasPrefix(address, "@") || strings.Count(address, "@") > 1 {
+		address = userInfo.ReplaceAllString(address, "$1")
+	}
 	if i := strings.IndexAny(address, "?#"); i >= 0 {
 		return address[:i]
 	}

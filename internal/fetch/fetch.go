@@ -1,5 +1,5 @@
 // Package fetch brings remote sources into a local cache: HTTPS, git, OCI
-// artifacts and Helm repositories. It runs no other program.
+// artifacts and Helm repositories. The only programs that it runs are the user's credential helpers.
 //
 // What it returns is always whole, because a file that is missing from a
 // source gets its objects pruned. No error holds a credential.
@@ -101,11 +101,12 @@ func (f *Fetcher) try(ctx context.Context, s v1alpha1.Source) (Fetched, error) {
 		return Fetched{}, err
 	}
 	a := &attempt{access: user{}, cache: c, limits: defaultLimits()}
-	address, get := remoteOf(s)
+	_, get := remoteOf(s)
 	if get == nil {
 		return Fetched{}, &diag.Problem{Message: "it is not remote", Hint: "Give it one of url, git, oci and helm."}
 	}
 	if f.Tenant != nil {
+		address, _ := remoteOf(*cmp.Or(f.Tenant.Owner, &s))
 		a.access = tenantAccess{f.Tenant, address}
 		a.cache.scope = f.Tenant.scope()
 	}

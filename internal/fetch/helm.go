@@ -33,6 +33,13 @@ func parsePin(text string) pin {
 
 func (a *attempt) helm(ctx context.Context, s v1alpha1.Source) (Fetched, error) {
 	helm := *s.Helm
+	// A chart's dependency may name its repository so.
+	if name, isAlias := strings.CutPrefix(helm.Repo, "@"); isAlias {
+		helm.Repo = a.access.helmAliases()[name]
+		if helm.Repo == "" {
+			return Fetched{}, &diag.Problem{Message: "no Helm repository has that name", Hint: "Write its address in Chart.yaml. On the command line, `helm repo add` does too."}
+		}
+	}
 	get := a.classicChart
 	if strings.HasPrefix(helm.Repo, "oci://") {
 		get = a.ociChart

@@ -31,6 +31,8 @@ type access interface {
 	webLogin(u *url.URL) login
 	gitLogin(u *url.URL) login
 	helmRepository(repo *url.URL) helmSettings
+	// helmAliases returns the addresses of Helm repositories, by their names.
+	helmAliases() map[string]string
 	registryLogin(ctx context.Context, host string, chart bool) (auth.Credential, login)
 	// sshLogin returns keys that work until ctx ends. It can make a file with save.
 	sshLogin(ctx context.Context, save func(io.Reader) (download, error)) (sshLogin, error)
@@ -87,8 +89,10 @@ type login struct {
 	from string
 	// advice says where a login would go.
 	advice string
-	// helper says which credential helper was passed over, if any.
+	// helper says which credential helper failed, if any.
 	helper string
+	// ask, if set, gets a login from a credential helper. It is for a server that has asked for one.
+	ask func(ctx context.Context) (login, bool)
 	// unreadable says which file of logins is not text, if any.
 	unreadable string
 }
@@ -99,10 +103,6 @@ func (l login) refusedHint() string {
 		hint = "Check the login in " + l.from + ", and that it may read this."
 	}
 	return strings.TrimSpace(hint + " " + cmp.Or(l.unreadable, l.helper))
-}
-
-func helperNote(file, helper string) string {
-	return fmt.Sprintf("%s names the credential helper %q, but Garboard runs no other program.", file, helper)
 }
 
 // inHome returns a path in the home folder, or "" if there is none.
@@ -187,7 +187,7 @@ func parseNetrc(text string) []machine {
 	return machines
 }
 
-// gitLogin looks in .netrc and then in the credential store, as git does.
+// gitLogin looks in .netrc and then in the credential store, which needs no git. Other helpers come last.
 func (owner user) gitLogin(u *url.URL) login {
 	l := owner.webLogin(u)
 	stores := l.gitStores()
@@ -200,6 +200,7 @@ func (owner user) gitLogin(u *url.URL) login {
 			}
 		}
 	}
+	l.ask = func(ctx context.Context) (login, bool) { return askGit(ctx, u) }
 	return l
 }
 
@@ -211,7 +212,7 @@ func covers(stored, u *url.URL) bool {
 		(repo(stored) == "" || repo(stored) == repo(u))
 }
 
-// gitStores returns the files that `store --file` names in the user's git configuration, and notes any other helper.
+// gitStores returns the files that `store --file` names in the user's git configuration.
 func (l *login) gitStores() (stores []string) {
 	for _, file := range []string{inHome(".gitconfig"), inConfig("XDG_CONFIG_HOME", ".config", "git/config")} {
 		config := gitconfig.New()
@@ -227,13 +228,8 @@ func (l *login) gitStores() (stores []string) {
 			if rest, ok := strings.CutPrefix(store, "~/"); ok {
 				store = inHome(rest)
 			}
-			switch {
-			case name == "store":
+			if name == "store" {
 				stores = append(stores, store)
-			case strings.HasPrefix(name, "!"):
-				l.helper = helperNote(file, "!…") // A shell command may hold the password itself.
-			case name != "":
-				l.helper = helperNote(file, name)
 			}
 		}
 	}
@@ -242,6 +238,7 @@ func (l *login) gitStores() (stores []string) {
 
 // helmSettings is a repository in Helm's repositories.yaml.
 type helmSettings struct {
+	Name               string `yaml:"name"`
 	URL                string `yaml:"url"`
 	Username           string `yaml:"username"`
 	Password           string `yaml:"password"`
@@ -253,18 +250,36 @@ type helmSettings struct {
 	login login
 }
 
-// helmRepository returns what `helm repo add` has stored for repo. Without a login there, .netrc's serves.
-func (owner user) helmRepository(repo *url.URL) (found helmSettings) {
-	file := cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), helmpath.ConfigPath("repositories.yaml"))
+func helmRepositories() (file string, all []helmSettings, err error) {
+	file = cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), helmpath.ConfigPath("repositories.yaml"))
 	var config struct {
 		Repositories []helmSettings `yaml:"repositories"`
 	}
-	advice := "Log in with `helm repo add NAME URL --username USER`, or add the host to ~/.netrc."
 	data, _ := os.ReadFile(file) // A public repository needs none.
-	if yaml.Unmarshal(data, &config) != nil {
+	err = yaml.Unmarshal(data, &config)
+	return file, config.Repositories, err
+}
+
+// HelmRepositories returns the addresses that the user has given to `helm repo add`, by their names.
+func HelmRepositories() map[string]string {
+	_, repositories, _ := helmRepositories() // A refusal names a file that cannot be read.
+	addresses := map[string]string{}
+	for _, s := range repositories {
+		addresses[s.Name] = s.URL
+	}
+	return addresses
+}
+
+func (user) helmAliases() map[string]string { return HelmRepositories() }
+
+// helmRepository returns what `helm repo add` has stored for repo. Without a login there, .netrc's serves.
+func (owner user) helmRepository(repo *url.URL) (found helmSettings) {
+	file, repositories, err := helmRepositories()
+	advice := "Log in with `helm repo add NAME URL --username USER`, or add the host to ~/.netrc."
+	if err != nil {
 		advice = "Correct " + file + ", which cannot be read."
 	}
-	for _, s := range config.Repositories {
+	for _, s := range repositories {
 		u, err := url.Parse(s.URL)
 		if err == nil && found.Username == "" && hostOf(u) == hostOf(repo) && strings.Trim(u.Path, "/") == strings.Trim(repo.Path, "/") {
 			found = s

@@ -8,18 +8,16 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-	"helm.sh/helm/v4/pkg/helmpath"
 	"helm.sh/helm/v4/pkg/registry"
 	"oras.land/oras-go/v2/content"
 	"oras.land/oras-go/v2/errdef"
 	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
-	"oras.land/oras-go/v2/registry/remote/credentials"
 	"oras.land/oras-go/v2/registry/remote/errcode"
 
 	"garboard.dev/garboard/api/v1alpha1"
@@ -191,7 +189,8 @@ func (r repository) follow(ctx context.Context, m ociManifest) (ociManifest, err
 // repository is one name in an OCI registry.
 type repository struct {
 	*remote.Repository
-	login login
+	// login is known once the registry has asked for one.
+	login *login
 }
 
 func (a *attempt) repository(ctx context.Context, address string, chart bool) (repository, error) {
@@ -201,54 +200,26 @@ func (a *attempt) repository(ctx context.Context, address string, chart bool) (r
 		return repository{}, &diag.Problem{Message: "this is not a valid OCI address", Hint: "Write oci://HOST/NAME:TAG or oci://HOST/NAME@sha256:DIGEST, with NAME in lower case."}
 	}
 	host := repo.Reference.Registry
-	credential, l := a.access.registryLogin(ctx, host, chart)
-	repo.Client = &auth.Client{Client: a.web.client(), Cache: auth.NewCache(), Credential: auth.StaticCredential(host, credential)}
+	l := &login{}
+	// A credential helper may be slow or ask the user, so it runs only when the registry wants a login.
+	find := sync.OnceValue(func() (credential auth.Credential) {
+		credential, *l = a.access.registryLogin(ctx, host, chart)
+		return credential
+	})
+	repo.Client = &auth.Client{Client: a.web.client(), Cache: auth.NewCache(), Credential: func(ctx context.Context, asking string) (auth.Credential, error) {
+		return auth.StaticCredential(host, find())(ctx, asking)
+	}}
 	return repository{repo, l}, nil
-}
-
-// registryLogin prefers Helm's file for a chart, and Docker's for anything else.
-func (user) registryLogin(ctx context.Context, host string, chart bool) (auth.Credential, login) {
-	configs := []string{
-		inConfig("DOCKER_CONFIG", ".docker", "config.json"), cmp.Or(os.Getenv("HELM_REGISTRY_CONFIG"), helmpath.ConfigPath("registry", "config.json")),
-	}
-	if chart {
-		slices.Reverse(configs)
-	}
-	l := login{advice: "Log in with `docker login " + host + "` or `helm registry login " + host + "`."}
-	server := credentials.ServerAddressFromRegistry(host)
-	for _, file := range configs {
-		// The file store never runs a helper. Its errors can quote a password.
-		var credential auth.Credential
-		store, err := credentials.NewFileStore(file)
-		if err == nil {
-			credential, err = store.Get(ctx, server)
-		}
-		if err != nil {
-			l.advice = "Correct " + file + ", which cannot be read."
-		} else if credential != auth.EmptyCredential {
-			l.from = file
-			return credential, l
-		}
-		var config struct {
-			CredsStore  string
-			CredHelpers map[string]string
-		}
-		_ = json.Unmarshal([]byte(l.read(file)), &config) // The store has judged it.
-		if helper := cmp.Or(config.CredHelpers[server], config.CredsStore); helper != "" {
-			l.helper = helperNote(file, helper) + " Log in with DOCKER_CONFIG set to a folder whose config.json names none."
-		}
-	}
-	return auth.EmptyCredential, l
 }
 
 func (r repository) explain(err error) error {
 	switch response, answered := errors.AsType[*errcode.ErrorResponse](err); {
 	case answered:
-		return badStatus(response.StatusCode, r.login)
+		return badStatus(response.StatusCode, *r.login)
 	case errors.Is(err, auth.ErrBasicCredentialNotFound):
-		return badStatus(http.StatusUnauthorized, r.login)
+		return badStatus(http.StatusUnauthorized, *r.login)
 	case errors.Is(err, errdef.ErrNotFound):
-		return badStatus(http.StatusNotFound, r.login)
+		return badStatus(http.StatusNotFound, *r.login)
 	}
 	return err
 }

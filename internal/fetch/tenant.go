@@ -16,6 +16,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/credentials"
 
+	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/diag"
 )
 
@@ -27,6 +28,8 @@ type Tenant struct {
 	// AllowedHosts are all that may be connected to: HOST or *.DOMAIN, on the ports
 	// 443 and 22 unless :PORT follows, or * for any. An empty list allows none.
 	AllowedHosts []string
+	// Owner, if set, is the source that the credentials are for. Those that it names get them only on its host.
+	Owner *v1alpha1.Source
 }
 
 // Credentials give access to one source. All are optional.
@@ -100,6 +103,8 @@ func (t tenantAccess) gitLogin(u *url.URL) login {
 func (t tenantAccess) helmRepository(repo *url.URL) helmSettings {
 	return helmSettings{login: t.webLogin(repo)}
 }
+
+func (tenantAccess) helmAliases() map[string]string { return nil }
 
 func (t tenantAccess) registryLogin(ctx context.Context, host string, _ bool) (auth.Credential, login) {
 	l := t.webLogin(&url.URL{Host: host})

@@ -92,11 +92,18 @@ func (w *web) do(ctx context.Context, method string, u *url.URL, body io.Reader,
 	if err != nil {
 		return nil, err
 	}
-	if resp.StatusCode != http.StatusOK {
-		_ = resp.Body.Close()
-		return nil, badStatus(resp.StatusCode, w.logins[hostOf(resp.Request.URL)])
+	if resp.StatusCode == http.StatusOK {
+		return resp, nil
 	}
-	return resp, nil
+	_ = resp.Body.Close()
+	host := hostOf(resp.Request.URL)
+	if ask := w.logins[host].ask; ask != nil && resp.StatusCode == http.StatusUnauthorized && body == nil {
+		if l, found := ask(ctx); found {
+			w.logins[host] = l
+			return w.do(ctx, method, u, nil, header)
+		}
+	}
+	return nil, badStatus(resp.StatusCode, w.logins[host])
 }
 
 // meter counts what is read from the network, and takes any error for a cut connection.

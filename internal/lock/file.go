@@ -3,7 +3,6 @@ package lock
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -43,15 +42,11 @@ func (p Pins) Find(addon string, r fetch.Request) (fetch.Pin, bool) {
 	return p[addon][i], true
 }
 
-func comparePins(a, b fetch.Pin) int {
-	return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Chart, b.Chart), cmp.Compare(a.Wanted, b.Wanted), cmp.Compare(a.Type, b.Type))
-}
-
 // Encode returns the text of a lock file. Equal pins give equal text.
 func (p Pins) Encode() []byte {
 	sorted := Pins{}
 	for addon, pins := range p {
-		sorted[addon] = slices.SortedFunc(slices.Values(pins), comparePins)
+		sorted[addon] = slices.SortedFunc(slices.Values(pins), fetch.Pin.Compare)
 	}
 	text := bytes.NewBufferString(heading)
 	encoder := yaml.NewEncoder(text)

@@ -156,7 +156,7 @@ func Changes(before, after Pins) []Change {
 
 // only returns, in order, the pins that others lacks.
 func only(pins, others []fetch.Pin) []fetch.Pin {
-	sorted := slices.SortedFunc(slices.Values(pins), comparePins)
+	sorted := slices.SortedFunc(slices.Values(pins), fetch.Pin.Compare)
 	return slices.DeleteFunc(sorted, func(pin fetch.Pin) bool { return slices.Contains(others, pin) })
 }
 

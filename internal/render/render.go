@@ -12,6 +12,7 @@ import (
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/diag"
+	"garboard.dev/garboard/internal/fetch"
 	"garboard.dev/garboard/internal/generated"
 	"garboard.dev/garboard/internal/manifest"
 	"garboard.dev/garboard/internal/object"
@@ -32,6 +33,8 @@ type Spec struct {
 	// Root and Label are set for a fetched source. The source can read nothing
 	// outside Root, and Label replaces Root in positions.
 	Root, Label string
+	// Nested holds what Gather has fetched.
+	Nested fetch.Nested
 	// BaseDir is what values files and patch files are relative to.
 	BaseDir string
 	// BaseRoot, if it is set, is a folder that those files must lie within. Set
@@ -64,7 +67,7 @@ type Rendered struct {
 func Render(ctx context.Context, spec Spec, env Env) (Rendered, diag.Findings) {
 	g := &guard{ctx: ctx}
 	r := &renderer{spec: spec, env: g.wrap(env), guard: g}
-	r.tree = &source.Tree{Path: spec.Path, Root: spec.Root, Label: spec.Label, Reading: g.wrapReading(spec.Reading)}
+	r.tree = &source.Tree{Path: spec.Path, Root: spec.Root, Label: spec.Label, Reading: g.wrapReading(spec.Reading), Remote: spec.Nested}
 	done := make(chan struct{})
 	// Neither Kustomize nor text/template can be interrupted, so this can
 	// outlive the call until it next reads a file or calls one of our functions.
@@ -155,7 +158,7 @@ func (r *renderer) load(ctx context.Context) []*object.Object {
 	case source.Chart:
 		return r.loadChart(ctx)
 	case source.Kustomize:
-		out := kustomize.Build(ctx, r.tree, func(o *object.Object) bool { return r.excluded(o) != "" }, &r.Findings)
+		out := kustomize.Build(ctx, r.tree, r.inflate, func(o *object.Object) bool { return r.excluded(o) != "" }, &r.Findings)
 		r.out.LocalSecrets = out.LocalSecrets
 		r.traceCiphertext(out.Objects, nil, out.Files)
 		return out.Objects

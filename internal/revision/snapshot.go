@@ -16,6 +16,7 @@ import (
 	strict "sigs.k8s.io/json"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/fetch"
 )
 
 const (
@@ -47,6 +48,8 @@ type Pinned struct {
 	v1alpha1.Addon `json:"addon"`
 
 	Files map[string][]byte `json:"files,omitempty"`
+	// Nested pins the sources that the source names itself.
+	Nested []fetch.Pin `json:"nested,omitempty"`
 	// SecretUID is set if the files come from a Secret.
 	SecretUID string `json:"secretUID,omitempty"`
 	// Shared is set for an add-on that stays as it was in an earlier snapshot, whose variables it keeps.

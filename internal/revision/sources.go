@@ -145,7 +145,9 @@ func (s Sources) pin(ctx context.Context, set *v1alpha1.AddonSet, source addon.S
 			p.Files, p.SecretUID = secret.Data, string(secret.UID)
 		}
 	default:
-		problems = s.fetch(ctx, set, &source)
+		source.Path = ""
+		problems = s.fetch(ctx, set, &source, nil)
+		p.Nested = source.Nested.Pins()
 		p.Source = source.Source
 		p.Source.SecretRef = from.SecretRef
 	}
@@ -154,6 +156,8 @@ func (s Sources) pin(ctx context.Context, set *v1alpha1.AddonSet, source addon.S
 	}
 	if err != nil {
 		problems = unusable(source, err)
+	} else if p.mayNameOthers() {
+		p.Nested, problems = s.pinNested(ctx, set, source, p)
 	}
 	return p, problems
 }
@@ -220,8 +224,8 @@ func (s Sources) secret(ctx context.Context, set *v1alpha1.AddonSet, name string
 	return secret, nil
 }
 
-func (s Sources) fetch(ctx context.Context, set *v1alpha1.AddonSet, source *addon.Source) diag.Problems {
-	tenant := &fetch.Tenant{AllowedHosts: s.AllowedHosts}
+func (s Sources) fetch(ctx context.Context, set *v1alpha1.AddonSet, source *addon.Source, nested []fetch.Pin) diag.Problems {
+	tenant := &fetch.Tenant{AllowedHosts: s.AllowedHosts, Owner: source.Source.DeepCopy()}
 	if ref := source.Source.SecretRef; ref != nil {
 		secret, err := s.secret(ctx, set, ref.Name)
 		if err != nil {
@@ -233,8 +237,7 @@ func (s Sources) fetch(ctx context.Context, set *v1alpha1.AddonSet, source *addo
 			KnownHosts: text("known_hosts"), CABundle: text("ca.crt"), DockerConfig: text(corev1.DockerConfigJsonKey),
 		}
 	}
-	source.Path = ""
-	return source.Fetch(ctx, &fetch.Fetcher{Tenant: tenant})
+	return source.Fetch(ctx, fetch.Holding{Pins: nested, From: &fetch.Fetcher{Tenant: tenant}})
 }
 
 // Opened is a revision on the local disk, and rendered as far as it is the same for every cluster.
@@ -311,9 +314,7 @@ func (s *Snapshot) sources(place string) ([]addon.Source, diag.Problems) {
 // bring makes a source local, and confines it to its own files.
 func (s Sources) bring(ctx context.Context, set *v1alpha1.AddonSet, source *addon.Source, p Pinned, dir string) diag.Problems {
 	if from := p.Source; from.ConfigMap == nil && from.Secret == nil {
-		if problems := s.fetch(ctx, set, source); len(problems) > 0 {
-			return problems
-		}
+		source.Path = ""
 	} else {
 		root, err := writeFiles(dir, p.Files)
 		if err != nil {
@@ -330,6 +331,9 @@ func (s Sources) bring(ctx context.Context, set *v1alpha1.AddonSet, source *addo
 		if name, ok := p.chart(); ok {
 			source.Path = filepath.Join(root, name)
 		}
+	}
+	if problems := s.fetch(ctx, set, source, p.Nested); len(problems) > 0 {
+		return problems
 	}
 	source.BaseDir, source.BaseRoot = source.Path, source.Root
 	if info, err := os.Stat(source.Path); err != nil || !info.IsDir() {

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 
 	"garboard.dev/garboard/internal/diag"
+	"garboard.dev/garboard/internal/fetch"
 )
 
 // Format is the way in which a source's files become objects.
@@ -67,6 +68,8 @@ type Tree struct {
 	Root, Label string
 	// Reading, if set, is told of each file and folder before it is read.
 	Reading func(path string)
+	// Remote gives the sources that this one names. If it is nil, there are none.
+	Remote fetch.Provider
 
 	// Open sets these two. Folder is Path, the folder of the file at Path, or a chart's archive.
 	Format Format

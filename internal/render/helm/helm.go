@@ -16,7 +16,6 @@ import (
 
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/facts"
-	"garboard.dev/garboard/internal/fetch"
 	"garboard.dev/garboard/internal/generated"
 	"garboard.dev/garboard/internal/manifest"
 	"garboard.dev/garboard/internal/object"
@@ -133,10 +132,7 @@ func (r *renderer) configure(c *chart.Chart) (top common.Values) {
 }
 
 func (r *renderer) load(ctx context.Context) *chart.Chart {
-	from := r.Tree.Folder
-	if archive := fetch.ArchiveOf(from); r.Tree.Root != "" && r.Tree.Check(archive) == nil && source.IsFile(archive) {
-		from = archive
-	}
+	from := loadPath(r.Tree)
 	if outside := r.Tree.AdmitAll(from); len(outside) > 0 {
 		r.Errors.Note(outside...)
 		return nil
@@ -154,11 +150,7 @@ func (r *renderer) load(ctx context.Context) *chart.Chart {
 	case c.Metadata.Deprecated:
 		r.Warn(pos, "the chart is deprecated", "Look for its successor.")
 	}
-	for _, needed := range c.Metadata.Dependencies {
-		if !slices.ContainsFunc(c.Dependencies(), func(sub *chart.Chart) bool { return sub.Name() == needed.Name }) {
-			r.Fail(pos, "the dependency "+needed.Name+" is missing from charts/", "Run `helm dependency build`, or use the packaged chart.")
-		}
-	}
+	r.addDependencies(ctx, c)
 	eachChart(c, dropRepeatedTemplates)
 	// Subcharts wait for their turn: one that is switched off may be broken.
 	for _, file := range c.Templates {

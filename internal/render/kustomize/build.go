@@ -1,4 +1,4 @@
-// Package kustomize builds a kustomization as `kustomize build` does, but from local files only, and applies patches.
+// Package kustomize builds a kustomization as `kustomize build` does, but from files that are at hand, and applies patches.
 package kustomize
 
 import (
@@ -55,6 +55,7 @@ type builder struct {
 	ctx  context.Context
 	tree *source.Tree
 	top  string // the real path of the folder that is built
+	outside
 
 	// These are keyed by real path.
 	named     map[string]string // the path by which it was last asked for, which may be a link
@@ -77,7 +78,7 @@ type builder struct {
 func (b *builder) failed() bool { return len(b.Errors) > 0 }
 
 // Build returns the output of `kustomize build`. Excluded tells the objects that would not be applied anyway.
-func Build(ctx context.Context, tree *source.Tree, excluded func(*object.Object) bool, findings *diag.Findings) (out Output) {
+func Build(ctx context.Context, tree *source.Tree, inflate Inflate, excluded func(*object.Object) bool, findings *diag.Findings) (out Output) {
 	top, err := source.RealPath(tree.Folder)
 	if err != nil {
 		findings.Errors.Note(source.Unreadable(tree.Folder, err))
@@ -87,6 +88,10 @@ func Build(ctx context.Context, tree *source.Tree, excluded func(*object.Object)
 		FileSystem: filesys.MakeFsOnDisk(), Findings: findings, ctx: ctx, tree: tree, top: top,
 		named: map[string]string{}, patches: map[string]bool{}, plugins: map[string]bool{}, resources: map[string]int{}, built: map[string]int{},
 		read: map[string][]byte{}, parsed: map[string][]*object.Object{},
+	}
+	b.prepare(inflate)
+	if b.failed() {
+		return out
 	}
 	schemaLock.Lock()
 	defer schemaLock.Unlock()
@@ -171,6 +176,7 @@ func (b *builder) localSecrets() (secrets []*object.Object, err error) {
 
 func (b *builder) build(extra types.Kustomization) ([]*resource.Resource, error) {
 	b.extra = extra
+	b.visits = map[string]int{}
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionUnspecified // as the command has it
 	built, err := krusty.MakeKustomizer(options).Run(b, b.top)
@@ -232,14 +238,18 @@ func (b *builder) originOf(res *resource.Resource) *object.Object {
 	if origin.Path == "" {
 		return &object.Object{Pos: b.position(filepath.Join(b.top, origin.ConfiguredIn))}
 	}
-	path := filepath.Join(b.top, origin.Path)
+	path := b.actual(filepath.Join(b.top, origin.Path))
 	best := &object.Object{Pos: b.position(path)}
 	resolved, _ := source.RealPath(path)
 	b.built[resolved]++
 	// Kustomize adds prefixes and suffixes, and does not tell the old name.
 	kind, name, namespace := res.GetKind(), res.GetName(), res.GetNamespace()
 	bestScore := -1
-	for _, o := range b.objectsIn(resolved, best.Pos.File) {
+	candidates := b.inflated[path].objects
+	if candidates == nil {
+		candidates = b.objectsIn(resolved, best.Pos.File)
+	}
+	for _, o := range candidates {
 		if o.GetKind() != kind {
 			continue
 		}

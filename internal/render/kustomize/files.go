@@ -25,11 +25,14 @@ import (
 
 var errRefused = errors.New("the file is refused")
 
-func (b *builder) position(path string) diag.Position { return b.tree.At(source.Relative(b.top, path)) }
+func (b *builder) position(path string) diag.Position { return b.survey.position(b.actual(path)) }
 
 // CleanedAbs precedes every read, and alone sees the name before links are followed.
 func (b *builder) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
-	if err := b.tree.Admit(path); errors.Is(err, source.ErrOutside) {
+	if b.isStandIn(path) {
+		return filesys.ConfirmedDir(filepath.Dir(path)), filepath.Base(path), nil
+	}
+	if err := b.survey.treeOf(path).Admit(path); errors.Is(err, source.ErrOutside) {
 		b.Errors.Note(source.Unreadable(b.position(path).File, err))
 		return "", "", err
 	}
@@ -51,9 +54,13 @@ func (b *builder) ReadFile(path string) ([]byte, error) {
 	if b.failed() || b.ctx.Err() != nil {
 		return nil, errRefused
 	}
+	if chart, found := b.inflated[path]; found {
+		return chart.text, nil
+	}
+	path = b.actual(path)
 	named := cmp.Or(b.named[path], path)
 	pos := b.position(path)
-	data, err := b.tree.Read(b.ctx, named)
+	data, err := b.survey.treeOf(named).Read(b.ctx, named)
 	if err != nil {
 		b.failures = append(b.failures, source.Unreadable(pos.File, err))
 		return nil, err
@@ -97,14 +104,15 @@ func (b *builder) kustomization(folder string, pos diag.Position, data []byte) [
 		return nil
 	}
 	b.markLocal(folder, content, &k)
+	b.redirect(folder, pos, content, &k)
 	b.checkKustomization(folder, pos, data, &k)
 	for _, entry := range k.Resources {
-		if resolved, err := resolveIn(folder, entry); err == nil {
+		if resolved, err := b.resolveIn(folder, entry); err == nil {
 			b.resources[resolved]++
 		}
 	}
 	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) { //nolint:staticcheck // Kustomize still reads the deprecated field.
-		if resolved, err := resolveIn(folder, patch.Path); err == nil {
+		if resolved, err := b.resolveIn(folder, patch.Path); err == nil {
 			b.patches[resolved] = true
 		}
 	}
@@ -155,22 +163,17 @@ var (
 	ambiguousBase = regexp.MustCompile(`(?i)^(?:[a-z][a-z0-9-]*@|github\.com/)[^:]*$`)
 	// scpBase matches what has the path of a repository after its host.
 	scpBase = regexp.MustCompile(`/.*(?:/|\.git)`)
-	// remoteFile allows for KEY=PATH, as a generator's file may be written.
+	// remoteFile allows for KEY=PATH, as a generator's file may be written in a plugin's configuration.
 	remoteFile = regexp.MustCompile(`(?i)^(?:[^=\n]*=)?https?:`)
 	// pathKey matches the fields of built-in plugins that name files.
 	pathKey = regexp.MustCompile(`(?i)^(?:paths?|files|envs?|targetFilePath)$`)
 )
 
 func (b *builder) checkKustomization(folder string, pos diag.Position, data []byte, k *types.Kustomization) {
-	if len(k.HelmCharts) > 0 {
-		b.Fail(pos, "the kustomization inflates a Helm chart, which would run helm", "Make the chart an add-on of its own.")
-	}
 	plugins := slices.Concat(k.Generators, k.Transformers, k.Validators)
-	for _, path := range slices.Concat(k.Resources, k.Components, plugins) {
-		b.refuseRemote(pos, data, path, remoteBase)
-	}
-	for _, path := range filesOf(k) {
-		b.refuseRemote(pos, data, path, remoteFile)
+	// What the survey did not see must not reach Kustomize, which would run git.
+	for _, ref := range references(k) {
+		b.refuseRemote(pos, data, ref.path(), ref.remoteForm())
 	}
 	if b.plugins[folder] {
 		// A patch could put an address into a configuration after it is checked.
@@ -181,57 +184,27 @@ func (b *builder) checkKustomization(folder string, pos diag.Position, data []by
 	}
 	for _, entry := range plugins {
 		b.checkPlugin(pos, []byte(entry)) // It may be inline.
-		if resolved, err := resolveIn(folder, entry); err == nil {
+		if resolved, err := b.resolveIn(folder, entry); err == nil {
 			b.plugins[resolved] = true
 		}
 	}
 }
 
-func resolveIn(folder, entry string) (string, error) {
+func (b *builder) resolveIn(folder, entry string) (string, error) {
 	if !filepath.IsAbs(entry) {
 		entry = filepath.Join(folder, entry)
 	}
-	return source.RealPath(entry)
+	return source.RealPath(b.actual(entry))
 }
 
 // markLocal puts ./ before the entries that only look remote, such as app@v2.yaml. It does not just
 // let them pass, because Kustomize tries to clone what it fails to read as a file.
 func (b *builder) markLocal(folder string, content map[string]any, k *types.Kustomization) {
-	for field, entries := range map[string][]string{
-		"resources": k.Resources, "components": k.Components, "generators": k.Generators, "transformers": k.Transformers, "validators": k.Validators,
-	} {
-		for i, entry := range entries {
-			if !ambiguousBase.MatchString(entry) {
-				continue
-			}
-			path := filepath.Join(folder, entry)
-			if !scpBase.MatchString(entry) || b.tree.Check(path) == nil && source.IsFile(path) {
-				entries[i] = "./" + entry
-				set(content, field, entries)
-			}
+	for _, ref := range references(k) {
+		if b.survey.onlyLooksRemote(folder, ref) {
+			ref.replace("./"+ref.path(), content)
 		}
 	}
-}
-
-//nolint:staticcheck // Kustomize still reads its deprecated fields.
-func filesOf(k *types.Kustomization) []string {
-	paths := slices.Concat(k.Crds, k.Configurations, []string{k.OpenAPI["path"]})
-	for _, p := range k.PatchesStrategicMerge {
-		paths = append(paths, string(p))
-	}
-	for _, p := range slices.Concat(k.Patches, k.PatchesJson6902) {
-		paths = append(paths, p.Path)
-	}
-	for _, replacement := range k.Replacements {
-		paths = append(paths, replacement.Path)
-	}
-	for _, g := range k.ConfigMapGenerator {
-		paths = slices.Concat(paths, g.FileSources, g.EnvSources)
-	}
-	for _, g := range k.SecretGenerator {
-		paths = slices.Concat(paths, g.FileSources, g.EnvSources)
-	}
-	return paths
 }
 
 func (b *builder) checkPlugin(pos diag.Position, data []byte) {
@@ -267,12 +240,16 @@ func (b *builder) checkPaths(pos diag.Position, data []byte, key string, value a
 
 // refuseRemote does not quote the address, which can hold a token.
 func (b *builder) refuseRemote(pos diag.Position, data []byte, path string, remote *regexp.Regexp) {
-	if !remote.MatchString(path) {
-		return
+	if remote.MatchString(path) {
+		b.Fail(lineWith(pos, data, path), "the kustomization names a remote base or file in a place where it is not fetched",
+			"Name it in a field of the kustomization itself, or copy it into the source.")
 	}
-	if before, _, found := bytes.Cut(data, []byte(path)); found {
+}
+
+// lineWith returns the position of the first line of a file that holds a text.
+func lineWith(pos diag.Position, data []byte, text string) diag.Position {
+	if before, _, found := bytes.Cut(data, []byte(text)); found {
 		pos.Line = 1 + bytes.Count(before, []byte("\n"))
 	}
-	b.Fail(pos, "the kustomization names a remote base or file, which is not fetched",
-		"Copy it into the source, or make it an add-on of its own with a git or url source.")
+	return pos
 }
