@@ -15,47 +15,81 @@ type Addons struct {
 	// Kind says what the file is.
 	Kind string `json:"kind"`
 
-	// Vars are the values of ${vars.NAME} for every add-on. They may hold ${cluster.NAME}.
-	Vars map[string]string `json:"vars,omitempty"`
+	// Vars are the values of ${vars.NAME} for every add-on: text, lists and maps. They may hold references.
+	Vars map[string]Value `json:"vars,omitempty"`
+	// VarsFiles hold more variables: a mapping, a ConfigMap, a Secret or a .env file, which SOPS may have encrypted.
+	// Later ones override earlier ones, and vars overrides them all.
+	VarsFiles []File `json:"varsFiles,omitempty"`
 	// VarsFrom reads variables from live objects. An add-on that uses one waits for it.
 	VarsFrom []VarFrom `json:"varsFrom,omitempty"`
 	// ReserveIPs are Service addresses that someone else will claim later.
 	ReserveIPs []string `json:"reserveIPs,omitempty"`
+	// Environments override the variables. --env picks one by its name, and without it the one named default applies.
+	Environments map[string]Environment `json:"environments,omitempty"`
+	// Include names other lists, or their folders, whose add-ons join this one's.
+	Include []File `json:"include,omitempty"`
 	// Addons are applied together, as one graph.
-	Addons []Addon `json:"addons"`
+	Addons []Addon `json:"addons,omitempty"`
+}
+
+// Environment is what one kind of cluster has otherwise than the rest.
+type Environment struct {
+	// Context is the kubeconfig context to use, unless --context is given.
+	Context string `json:"context,omitempty"`
+	// Vars override the file's variables. Maps are merged.
+	Vars map[string]Value `json:"vars,omitempty"`
+	// VarsFiles hold more variables for this environment.
+	VarsFiles []File `json:"varsFiles,omitempty"`
+	// VarsFrom reads variables from live objects for this environment.
+	VarsFrom []VarFrom `json:"varsFrom,omitempty"`
 }
 
 // Addon is a set of objects with one source, one field manager and one inventory.
 type Addon struct {
-	// Name identifies the add-on in the cluster. For a chart it is the release name.
+	// Name identifies the add-on in the cluster. For a chart it is also the default release name.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=100
 	Name string `json:"name"`
+	// Enabled, if false, leaves the add-on out. It may be a reference to a variable or to a label.
+	Enabled Switch `json:"enabled,omitempty"`
 	// Source is where its manifests, chart or kustomization come from.
 	Source Source `json:"source"`
 	// Namespace is for objects that name none. It is created if it is missing.
 	Namespace string `json:"namespace,omitempty"`
+	// NamespaceLabels are put on that Namespace.
+	NamespaceLabels map[string]string `json:"namespaceLabels,omitempty"`
 	// DependsOn names the add-ons that must be ready first.
 	DependsOn []string `json:"dependsOn,omitempty"`
 
+	// ReleaseName is what a chart sees as .Release.Name. The default is the add-on's name.
+	ReleaseName string `json:"releaseName,omitempty"`
 	// Values are a chart's values. They override ValuesFiles.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Values json.RawMessage `json:"values,omitempty"`
-	// ValuesFiles are a chart's values files. Later ones override earlier ones.
-	ValuesFiles []string `json:"valuesFiles,omitempty"`
+	// ValuesFiles are a chart's values files, which SOPS may have encrypted. Later ones override earlier ones.
+	// One whose name ends in .gotmpl is a Go template.
+	ValuesFiles []File `json:"valuesFiles,omitempty"`
+	// ValuesFrom reads a chart's values from live objects. Later ones override earlier ones, and valuesFiles overrides them all.
+	ValuesFrom []ValuesFrom `json:"valuesFrom,omitempty"`
 
 	// Vars override the file's variables for this add-on.
-	Vars map[string]string `json:"vars,omitempty"`
+	Vars map[string]Value `json:"vars,omitempty"`
+	// VarsFiles hold more variables for this add-on.
+	VarsFiles []File `json:"varsFiles,omitempty"`
 	// VarsFrom reads variables from live objects for this add-on.
 	VarsFrom []VarFrom `json:"varsFrom,omitempty"`
+	// PublicVars names variables from Secrets or encrypted files that are not masked, and so may be part of an object's name.
+	PublicVars []string `json:"publicVars,omitempty"`
+	// Envsubst also fills in ${NAME}, ${NAME:=default} and the other forms of Flux's postBuild, in manifests and in a chart's values.
+	Envsubst bool `json:"envsubst,omitempty"`
 	// Substitute, if false, leaves the references to facts and variables in the manifests as they are.
 	// If true, it also fills in the facts within an AddonSet and its sources, which are otherwise refused.
 	Substitute *bool `json:"substitute,omitempty"`
 	// Replace maps a literal placeholder, such as __DNS_SERVER__, to its value.
 	Replace map[string]string `json:"replace,omitempty"`
-	// Template renders the files as Go templates, with facts and variables.
+	// Template renders the manifests, or a chart's values and values files, as Go templates, with facts and variables.
 	Template bool `json:"template,omitempty"`
 	// Patches change objects, as in Kustomize.
 	Patches []Patch `json:"patches,omitempty"`
@@ -82,8 +116,8 @@ type Addon struct {
 
 // VarFrom is a variable that is read from a field of a live object. One that comes from a Secret is masked in all output.
 type VarFrom struct {
-	// Name is the variable's name.
-	Name string `json:"name"`
+	// Name is the variable's name. Without name and field, each key of a ConfigMap or Secret is a variable, unless something else defines it.
+	Name string `json:"name,omitempty"`
 	// APIVersion is the object's API version. The default is v1.
 	APIVersion string `json:"apiVersion,omitempty"`
 	// Kind is the object's kind.
@@ -91,7 +125,21 @@ type VarFrom struct {
 	// Object is its "namespace/name", or its "name" at cluster scope.
 	Object string `json:"object"`
 	// Field is a path such as status.apiServerURL or data["ca.crt"]. A Secret's data is decoded.
-	Field string `json:"field"`
+	Field string `json:"field,omitempty"`
+	// Optional leaves the variable undefined if the object or the field is absent, and does not wait for it.
+	Optional bool `json:"optional,omitempty"`
+}
+
+// ValuesFrom is a values file in a live ConfigMap or Secret. Values from a Secret are masked in all output.
+type ValuesFrom struct {
+	// Kind is ConfigMap or Secret.
+	Kind string `json:"kind"`
+	// Object is its "namespace/name".
+	Object string `json:"object"`
+	// Key is the key that holds the values. The default is values.yaml.
+	Key string `json:"key,omitempty"`
+	// Optional goes without these values if the object or the key is absent, and does not wait for it.
+	Optional bool `json:"optional,omitempty"`
 }
 
 // Patch is a strategic merge patch or a JSON patch. It has either Patch or Path.

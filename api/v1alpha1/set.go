@@ -27,7 +27,7 @@ type AddonSet struct {
 	Status AddonSetStatus `json:"status,omitzero"`
 }
 
-// AddonSetSpec says what goes where. A change to addons, vars, varsFrom or
+// AddonSetSpec says what goes where. A change to addons, the variables, the environments or
 // reserveIPs makes a revision, which is rolled out. The rest takes effect at once.
 type AddonSetSpec struct {
 	// ClusterSelector picks Cluster API Clusters, and Secrets labelled garboard.dev/cluster.
@@ -40,9 +40,13 @@ type AddonSetSpec struct {
 	// +kubebuilder:validation:MaxItems=200
 	Addons []Addon `json:"addons"`
 	// Vars are variables for every add-on.
-	Vars map[string]string `json:"vars,omitempty"`
+	Vars map[string]Value `json:"vars,omitempty"`
 	// VarsFrom reads variables from objects of each target cluster.
 	VarsFrom []VarFrom `json:"varsFrom,omitempty"`
+	// Environments override the variables. In a set they have vars and varsFrom only.
+	Environments map[string]Environment `json:"environments,omitempty"`
+	// Environment picks one of them: a name, or a reference to a label, which picks one for each cluster.
+	Environment string `json:"environment,omitempty"`
 	// ReserveIPs are Service addresses that someone else will claim later.
 	ReserveIPs []string `json:"reserveIPs,omitempty"`
 

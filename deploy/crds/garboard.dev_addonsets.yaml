@@ -62,7 +62,7 @@ spec:
             type: object
           spec:
             description: |-
-              AddonSetSpec says what goes where. A change to addons, vars, varsFrom or
+              AddonSetSpec says what goes where. A change to addons, the variables, the environments or
               reserveIPs makes a revision, which is rolled out. The rest takes effect at once.
             properties:
               addons:
@@ -85,6 +85,15 @@ spec:
                       items:
                         type: string
                       type: array
+                    enabled:
+                      description: Enabled, if false, leaves the add-on out. It may
+                        be a reference to a variable or to a label.
+                      x-kubernetes-preserve-unknown-fields: true
+                    envsubst:
+                      description: Envsubst also fills in ${NAME}, ${NAME:=default}
+                        and the other forms of Flux's postBuild, in manifests and
+                        in a chart's values.
+                      type: boolean
                     exclude:
                       description: Exclude leaves files or objects out.
                       items:
@@ -134,7 +143,7 @@ spec:
                       type: array
                     name:
                       description: Name identifies the add-on in the cluster. For
-                        a chart it is the release name.
+                        a chart it is also the default release name.
                       maxLength: 100
                       minLength: 1
                       type: string
@@ -142,6 +151,11 @@ spec:
                       description: Namespace is for objects that name none. It is
                         created if it is missing.
                       type: string
+                    namespaceLabels:
+                      additionalProperties:
+                        type: string
+                      description: NamespaceLabels are put on that Namespace.
+                      type: object
                     onConflict:
                       description: 'OnConflict decides a stated field that another
                         manager holds: take (the default), yield or fail.'
@@ -227,6 +241,17 @@ spec:
                       description: Prune, if false, keeps what the source no longer
                         holds.
                       type: boolean
+                    publicVars:
+                      description: PublicVars names variables from Secrets or encrypted
+                        files that are not masked, and so may be part of an object's
+                        name.
+                      items:
+                        type: string
+                      type: array
+                    releaseName:
+                      description: ReleaseName is what a chart sees as .Release.Name.
+                        The default is the add-on's name.
+                      type: string
                     replace:
                       additionalProperties:
                         type: string
@@ -355,24 +380,61 @@ spec:
                         If true, it also fills in the facts within an AddonSet and its sources, which are otherwise refused.
                       type: boolean
                     template:
-                      description: Template renders the files as Go templates, with
-                        facts and variables.
+                      description: Template renders the manifests, or a chart's values
+                        and values files, as Go templates, with facts and variables.
                       type: boolean
                     values:
                       description: Values are a chart's values. They override ValuesFiles.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     valuesFiles:
-                      description: ValuesFiles are a chart's values files. Later ones
-                        override earlier ones.
+                      description: |-
+                        ValuesFiles are a chart's values files, which SOPS may have encrypted. Later ones override earlier ones.
+                        One whose name ends in .gotmpl is a Go template.
                       items:
-                        type: string
+                        description: File is a path, or a mapping with path and optional.
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    valuesFrom:
+                      description: ValuesFrom reads a chart's values from live objects.
+                        Later ones override earlier ones, and valuesFiles overrides
+                        them all.
+                      items:
+                        description: ValuesFrom is a values file in a live ConfigMap
+                          or Secret. Values from a Secret are masked in all output.
+                        properties:
+                          key:
+                            description: Key is the key that holds the values. The
+                              default is values.yaml.
+                            type: string
+                          kind:
+                            description: Kind is ConfigMap or Secret.
+                            type: string
+                          object:
+                            description: Object is its "namespace/name".
+                            type: string
+                          optional:
+                            description: Optional goes without these values if the
+                              object or the key is absent, and does not wait for it.
+                            type: boolean
+                        required:
+                        - kind
+                        - object
+                        type: object
                       type: array
                     vars:
                       additionalProperties:
-                        type: string
+                        description: 'Value is a variable''s value: text, a list or
+                          a map.'
+                        x-kubernetes-preserve-unknown-fields: true
                       description: Vars override the file's variables for this add-on.
                       type: object
+                    varsFiles:
+                      description: VarsFiles hold more variables for this add-on.
+                      items:
+                        description: File is a path, or a mapping with path and optional.
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
                     varsFrom:
                       description: VarsFrom reads variables from live objects for
                         this add-on.
@@ -393,16 +455,21 @@ spec:
                             description: Kind is the object's kind.
                             type: string
                           name:
-                            description: Name is the variable's name.
+                            description: Name is the variable's name. Without name
+                              and field, each key of a ConfigMap or Secret is a variable,
+                              unless something else defines it.
                             type: string
                           object:
                             description: Object is its "namespace/name", or its "name"
                               at cluster scope.
                             type: string
+                          optional:
+                            description: Optional leaves the variable undefined if
+                              the object or the field is absent, and does not wait
+                              for it.
+                            type: boolean
                         required:
-                        - field
                         - kind
-                        - name
                         - object
                         type: object
                       type: array
@@ -485,6 +552,74 @@ spec:
                 - Orphan
                 - Delete
                 type: string
+              environment:
+                description: 'Environment picks one of them: a name, or a reference
+                  to a label, which picks one for each cluster.'
+                type: string
+              environments:
+                additionalProperties:
+                  description: Environment is what one kind of cluster has otherwise
+                    than the rest.
+                  properties:
+                    context:
+                      description: Context is the kubeconfig context to use, unless
+                        --context is given.
+                      type: string
+                    vars:
+                      additionalProperties:
+                        description: 'Value is a variable''s value: text, a list or
+                          a map.'
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: Vars override the file's variables. Maps are merged.
+                      type: object
+                    varsFiles:
+                      description: VarsFiles hold more variables for this environment.
+                      items:
+                        description: File is a path, or a mapping with path and optional.
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    varsFrom:
+                      description: VarsFrom reads variables from live objects for
+                        this environment.
+                      items:
+                        description: VarFrom is a variable that is read from a field
+                          of a live object. One that comes from a Secret is masked
+                          in all output.
+                        properties:
+                          apiVersion:
+                            description: APIVersion is the object's API version. The
+                              default is v1.
+                            type: string
+                          field:
+                            description: Field is a path such as status.apiServerURL
+                              or data["ca.crt"]. A Secret's data is decoded.
+                            type: string
+                          kind:
+                            description: Kind is the object's kind.
+                            type: string
+                          name:
+                            description: Name is the variable's name. Without name
+                              and field, each key of a ConfigMap or Secret is a variable,
+                              unless something else defines it.
+                            type: string
+                          object:
+                            description: Object is its "namespace/name", or its "name"
+                              at cluster scope.
+                            type: string
+                          optional:
+                            description: Optional leaves the variable undefined if
+                              the object or the field is absent, and does not wait
+                              for it.
+                            type: boolean
+                        required:
+                        - kind
+                        - object
+                        type: object
+                      type: array
+                  type: object
+                description: Environments override the variables. In a set they have
+                  vars and varsFrom only.
+                type: object
               impersonate:
                 description: Impersonate is whom to act as in the clusters.
                 properties:
@@ -648,7 +783,8 @@ spec:
                 type: boolean
               vars:
                 additionalProperties:
-                  type: string
+                  description: 'Value is a variable''s value: text, a list or a map.'
+                  x-kubernetes-preserve-unknown-fields: true
                 description: Vars are variables for every add-on.
                 type: object
               varsFrom:
@@ -670,16 +806,20 @@ spec:
                       description: Kind is the object's kind.
                       type: string
                     name:
-                      description: Name is the variable's name.
+                      description: Name is the variable's name. Without name and field,
+                        each key of a ConfigMap or Secret is a variable, unless something
+                        else defines it.
                       type: string
                     object:
                       description: Object is its "namespace/name", or its "name" at
                         cluster scope.
                       type: string
+                    optional:
+                      description: Optional leaves the variable undefined if the object
+                        or the field is absent, and does not wait for it.
+                      type: boolean
                   required:
-                  - field
                   - kind
-                  - name
                   - object
                   type: object
                 type: array

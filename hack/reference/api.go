@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -20,15 +21,29 @@ type schema struct {
 	Definitions map[string]*schema `json:"$defs"`
 	IntOrString bool               `json:"x-kubernetes-int-or-string"`
 
-	Type, Description string
-	Properties        map[string]*schema
-	Required          []string
-	Items             *schema
-	Enum              []string
-	Const, Default    any
-	Minimum, Maximum  *int
-	MaxItems          *int
-	MaxLength         *int
+	Type, Description    string
+	Properties           map[string]*schema
+	Required             []string
+	Items                *schema
+	AnyOf                []*schema
+	AdditionalProperties entries
+	Enum                 []string
+	Const, Default       any
+	Minimum, Maximum     *int
+	MaxItems             *int
+	MaxLength            *int
+}
+
+// entries is what a mapping's values may be.
+type entries struct{ AnyOf []*schema }
+
+// UnmarshalJSON passes over false, which a mapping with fixed keys has here.
+func (e *entries) UnmarshalJSON(data []byte) error {
+	type plain entries
+	if data[0] != '{' {
+		return nil
+	}
+	return json.Unmarshal(data, (*plain)(e))
 }
 
 type crd struct {
@@ -108,7 +123,10 @@ func (w *walk) object(s *schema, prefix string) {
 		kind, inner, within := field.typeName(), field, at
 		if field.Items != nil {
 			inner, within = w.resolve(field.Items), at+"[]"
-			kind = "list of " + inner.typeName() + "s"
+			kind = "list of " + strings.ReplaceAll(inner.typeName(), " or ", "s or ") + "s"
+		}
+		if forms := field.AdditionalProperties.AnyOf; len(forms) > 0 && forms[0].Ref != "" {
+			inner, within = w.resolve(forms[0]), at+".NAME"
 		}
 		shape := strings.Join(slices.Sorted(maps.Keys(inner.Properties)), " ")
 		first, again := w.seen[shape]
@@ -146,6 +164,8 @@ func withoutSubject(name, comment string) string {
 // typeName names Kubernetes' own types, whose fields its documentation has.
 func (s *schema) typeName() string {
 	switch {
+	case len(s.AnyOf) == 2 && !s.IntOrString:
+		return s.AnyOf[0].Type + " or " + s.AnyOf[1].Type
 	case s.IntOrString:
 		return "integer or string"
 	case s.Properties["matchLabels"] != nil:

@@ -37,6 +37,8 @@ func main() {
 		source := schema.Definitions["Source"]
 		source.OneOf = append(source.OneOf, &jsonschema.Schema{Required: []string{key}})
 	}
+	// An environment that overrides nothing is just its name.
+	schema.Properties.Value("environments").AdditionalProperties = &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Ref: "#/$defs/Environment"}, {Type: "null"}}}
 	text, err := json.MarshalIndent(schema, "", "  ")
 	if err == nil {
 		err = os.WriteFile(output, append(text, '\n'), 0o644)
@@ -50,6 +52,14 @@ func special(t reflect.Type) *jsonschema.Schema {
 	switch t {
 	case reflect.TypeFor[json.RawMessage]():
 		return &jsonschema.Schema{Type: "object"}
+	case reflect.TypeFor[map[string]v1alpha1.Value]():
+		return &jsonschema.Schema{Type: "object", AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{Type: "null"}}}
+	case reflect.TypeFor[v1alpha1.Switch]():
+		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "boolean"}, {Type: "string"}}}
+	case reflect.TypeFor[v1alpha1.File]():
+		long := (&jsonschema.Reflector{DoNotReference: true, Anonymous: true}).Reflect(v1alpha1.FileMapping{})
+		long.Version, long.Required = "", []string{"path"}
+		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "string"}, long}}
 	case reflect.TypeFor[map[string]string]():
 		// Garboard takes a number or a boolean as it is written.
 		scalar := &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "string"}, {Type: "number"}, {Type: "boolean"}}}

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
-	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/apierror"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/discover"
@@ -41,6 +39,8 @@ type attempt struct {
 	asked, chart bool
 	// values holds the variables that were read from live objects.
 	values map[string]discover.Value
+	// hidden holds the secret texts that the rendering has used.
+	hidden map[string]bool
 	// unsaved, if set, stands in for the Secret with what a chart has generated.
 	unsaved map[string]string
 	// store is what a chart has generated, now and before. It is nil until it is read.
@@ -52,7 +52,7 @@ type attempt struct {
 
 func newAttempt(ctx context.Context, s Source, settings Settings, t target) *attempt {
 	s.DefaultNamespace = settings.Namespace
-	return &attempt{ctx: ctx, Source: s, target: t, settings: settings, values: map[string]discover.Value{}}
+	return &attempt{ctx: ctx, Source: s, target: t, settings: settings, values: map[string]discover.Value{}, hidden: map[string]bool{}}
 }
 
 func (a *attempt) load() load {
@@ -64,7 +64,13 @@ func (a *attempt) load() load {
 		}
 		files.note(path)
 	}
-	rendered, findings := a.render(a.env(false))
+	var rendered render.Rendered
+	findings := diag.Findings{Errors: a.settleNames()}
+	if len(findings.Errors) == 0 {
+		rendered, findings = a.render(a.env(false))
+	} else {
+		a.Namespace = ""
+	}
 	a.Reading = tell
 	var guards []generated.Guard
 	if a.chart && len(findings.Errors) == 0 {
@@ -132,7 +138,8 @@ func (a *attempt) addon(rendered render.Rendered) plan.Addon {
 
 func (a *attempt) env(standIns bool) render.Env {
 	return render.Env{
-		Values: facts.Values{Fact: a.fact, Var: a.variables(standIns)},
+		Values:     a.scope(standIns).Values(),
+		LiveValues: a.liveValues(standIns),
 		Cluster: func() (helm.Capabilities, error) {
 			a.chart = true
 			version, apiVersions, err := a.reader.Capabilities(a.ctx)
@@ -203,44 +210,4 @@ func (a *attempt) await(problem diag.Problem) error {
 		a.pending = &problem
 	}
 	return &problem
-}
-
-// variables looks in the run's variables, the add-on's and the list's, in that
-// order. A stated one may use facts, and the variables of the level below it.
-func (a *attempt) variables(standIns bool) facts.Lookup {
-	lookup := facts.Map(a.settings.Vars)
-	for _, level := range []Variables{a.Shared, {a.Vars, a.VarsFrom}} {
-		below := lookup
-		lookup = func(name string) (string, error) {
-			if value, given := a.settings.Vars[name]; given {
-				return value, nil
-			}
-			if text, stated := level.Stated[name]; stated {
-				return facts.Values{Fact: a.fact, Var: below}.Expand(text)
-			}
-			if i := slices.IndexFunc(level.From, func(v v1alpha1.VarFrom) bool { return v.Name == name }); i >= 0 {
-				return a.read(level.From[i], standIns)
-			}
-			return below(name)
-		}
-	}
-	return lookup
-}
-
-func (a *attempt) read(from v1alpha1.VarFrom, standIns bool) (string, error) {
-	key := fmt.Sprint(from)
-	value, known := a.values[key]
-	if !known {
-		var err error
-		value, err = a.reader.Var(a.ctx, from)
-		err = a.answer(err)
-		if err != nil {
-			return "", err
-		}
-		a.values[key] = value
-	}
-	if value.Secret && standIns {
-		return redact.StandIn(value.Text), nil
-	}
-	return value.Text, nil
 }

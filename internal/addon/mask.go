@@ -82,15 +82,7 @@ func (a *attempt) maskSecretSource(rendered render.Rendered, key string) *redact
 	return mask
 }
 
-func (a *attempt) secrets() []string {
-	var texts []string
-	for _, value := range a.values {
-		if value.Secret {
-			texts = append(texts, value.Text)
-		}
-	}
-	return texts
-}
+func (a *attempt) secrets() []string { return slices.Sorted(maps.Keys(a.hidden)) }
 
 // hideSecrets strikes values from Secrets out of problems, some of which quote a name, an annotation or an address.
 func (a *attempt) hideSecrets(problems diag.Problems) {

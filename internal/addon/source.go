@@ -12,8 +12,6 @@ import (
 	"strconv"
 	"strings"
 
-	"garboard.dev/garboard/api/v1alpha1"
-	"garboard.dev/garboard/internal/config"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/discover"
 	"garboard.dev/garboard/internal/fetch"
@@ -23,6 +21,7 @@ import (
 	"garboard.dev/garboard/internal/origin"
 	"garboard.dev/garboard/internal/plan"
 	"garboard.dev/garboard/internal/render"
+	"garboard.dev/garboard/internal/variables"
 	"garboard.dev/garboard/internal/work"
 )
 
@@ -30,9 +29,11 @@ import (
 type Source struct {
 	render.Spec
 	// Shared is the variables of the list that it comes from.
-	Shared Variables
-	// List names the add-ons of that list.
-	List []string
+	Shared variables.Shared
+	// List names the add-ons of that list, and Disabled those that are left out of it.
+	List, Disabled []string
+	// Environment is the one that the command line has picked, if the list has any.
+	Environment string
 	// Origin is set for an add-on of the command line.
 	Origin origin.Origin
 	// Secret is set if the files come from a Secret, and is known only to its readers. All in them but names is masked.
@@ -57,32 +58,6 @@ func (s *Source) Prerender(ctx context.Context, settings Settings) diag.Problems
 // Spoil makes the add-on fail to load, with at least one problem.
 func (s *Source) Spoil(problems diag.Problems) {
 	s.loaded = &load{input: plan.Unloaded(s.Name, problems...)}
-}
-
-type Variables struct {
-	Stated map[string]string
-	From   []v1alpha1.VarFrom
-}
-
-// Listed returns the add-ons of a garboard.yaml.
-func Listed(name string, file *config.File) []Source {
-	dir := filepath.Dir(name)
-	var names []string
-	for _, a := range file.Addons.Addons {
-		names = append(names, a.Name)
-	}
-	sources := make([]Source, len(names))
-	for i, a := range file.Addons.Addons {
-		at := func(path ...string) diag.Position {
-			return file.At(append([]string{"addons", strconv.Itoa(i)}, path...)...)
-		}
-		path := a.Source.Path
-		if path != "" && !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		sources[i] = Source{Spec: render.Spec{Addon: a, Path: path, BaseDir: dir, At: at}, Shared: Variables{file.Vars, file.VarsFrom}, List: names}
-	}
-	return sources
 }
 
 // Position returns the place of one of the add-on's keys in its list, or else its path.
@@ -121,7 +96,7 @@ func (s *Source) fetchOwn(ctx context.Context, fetcher fetch.Provider) diag.Prob
 // Policy returns what the add-on asks of the engine.
 func (s Source) Policy() (work.Policy, diag.Problems) {
 	policy := work.Policy{NoPrune: isOff(s.Prune), Adopt: s.Adopt, OnConflict: s.OnConflict}
-	policy.Writer = inventory.Writer{List: s.List, DependsOn: s.DependsOn, Origin: s.Origin}
+	policy.Writer = inventory.Writer{List: s.List, Disabled: s.Disabled, Environment: s.Environment, DependsOn: s.DependsOn, Origin: s.Origin}
 	var problems diag.Problems
 	for i, check := range s.HealthChecks {
 		rule, err := health.Compile(check)

@@ -17,9 +17,9 @@ import (
 
 // policyFlags are the flags that apply and diff share, so that diff shows what apply would do.
 type policyFlags struct {
-	prune, adopt, allowMassPrune, reapply, take bool
-	onConflict                                  *choice
-	allowLoss                                   []string
+	prune, adopt, allowMassPrune, reapply, take, switchEnv bool
+	onConflict                                             *choice
+	allowLoss                                              []string
 	// given reports whether a flag is on the command line, and so overrides garboard.yaml.
 	given func(name string) bool
 }
@@ -39,6 +39,7 @@ func addPolicyFlags(cmd *cobra.Command) *policyFlags {
 	})
 	flags.BoolVar(&f.reapply, "reapply", false, "send unchanged objects too, and rerun Jobs that have deleted themselves")
 	flags.BoolVar(&f.take, "take-ownership", false, takeUsage)
+	flags.BoolVar(&f.switchEnv, "switch-env", false, "go ahead although the cluster had another environment")
 	f.onConflict = addChoice(cmd, "on-conflict", "", "what to do with a stated field that another manager holds",
 		string(v1alpha1.ConflictTake), string(v1alpha1.ConflictYield), string(v1alpha1.ConflictFail))
 	return f
@@ -60,6 +61,7 @@ func (f *policyFlags) set(opts *work.Options, stated map[string]work.Policy) {
 			policy.OnConflict = v1alpha1.OnConflict(f.onConflict.value)
 		}
 		policy.Writer.Take = f.take
+		policy.Writer.SwitchEnvironment = f.switchEnv
 		policy.AllowMassPrune = f.allowMassPrune
 		policy.AllowLoss = f.allowLoss
 		opts.Policies[name] = policy

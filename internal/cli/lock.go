@@ -20,7 +20,6 @@ import (
 	"garboard.dev/garboard/internal/lock"
 	"garboard.dev/garboard/internal/phrase"
 	"garboard.dev/garboard/internal/report"
-	"garboard.dev/garboard/internal/work"
 )
 
 // locking is one run of lock or vendor.
@@ -121,11 +120,13 @@ func (l *locking) run(ctx context.Context) error {
 	return l.show(before, update.Pins())
 }
 
-// everySource returns the add-ons of a list.
-func (l *locking) everySource(ctx context.Context, list string) ([]addon.Source, diag.Problems) {
-	read := &loading{settings: l.sources.settings, policies: map[string]work.Policy{}}
-	read.addList(ctx, list)
-	return read.sources, read.Errors
+// everySource returns the add-ons of a list, once for each environment that has them.
+func (l *locking) everySource(ctx context.Context, name string) (sources []addon.Source, _ diag.Problems) {
+	lists, problems := config.LoadEvery(ctx, name, l.sources.listOptions())
+	for _, list := range lists {
+		sources = append(sources, addon.Listed(list.Entries)...)
+	}
+	return sources, problems
 }
 
 func (l *locking) checkMoving(sources []addon.Source) (problems diag.Problems) {
@@ -203,7 +204,7 @@ func (l *loading) addLocked(ctx context.Context, f *sourceFlags, list string) {
 		return
 	}
 	first := len(l.sources)
-	l.addList(ctx, list)
+	l.addList(ctx, list, f)
 	if !pins.Exists {
 		return
 	}

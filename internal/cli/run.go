@@ -12,6 +12,7 @@ import (
 
 	"garboard.dev/garboard/internal/addon"
 	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/config"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/lock"
 	"garboard.dev/garboard/internal/outcome"
@@ -24,9 +25,11 @@ import (
 // loading is a command's add-ons on their way from files to a plan.
 type loading struct {
 	diag.Findings
-	sources  []addon.Source
-	policies map[string]work.Policy
-	reserved []netip.Addr
+	lists []*config.List
+	// sources are the add-ons of the run, and leftOut those that --only does not name.
+	sources, leftOut []addon.Source
+	policies         map[string]work.Policy
+	reserved         []netip.Addr
 	// locks holds the lock of each add-on whose list has one.
 	locks    map[string]*lock.Lock
 	settings addon.Settings
@@ -88,7 +91,10 @@ func (t *target) runSources(ctx context.Context, sources *sourceFlags, policy *p
 		return l.refusal()
 	}
 
-	result := t.run(ctx, client, t.job(l, policy))
+	known := len(l.Warnings)
+	job := l.spareMoved(ctx, client, t.job(l, policy))
+	result := t.run(ctx, client, job)
+	result.Warnings = append(result.Warnings, l.Warnings[known:]...)
 	result.Warnings = slices.DeleteFunc(result.Warnings, func(warning diag.Problem) bool { return slices.Contains(l.printed, warning) })
 	return result
 }

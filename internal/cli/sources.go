@@ -27,6 +27,8 @@ import (
 type sourceFlags struct {
 	files, vars, facts       []string
 	name, clusterName, dnsIP string
+	environment              string
+	only                     []string
 
 	settings addon.Settings
 	// paths holds a source for each PATH. One that is a list has no name.
@@ -43,6 +45,7 @@ func addSourceFlags(cmd *cobra.Command) *sourceFlags {
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.files, "filename", "f", nil, "a `PATH`, as with kubectl")
 	flags.StringVar(&f.name, "name", "", "the add-on's name, for a single PATH (default: its base name)")
+	f.addListFlags(cmd)
 	flags.StringArrayVar(&f.vars, "var", nil, "`NAME=VALUE` for ${vars.NAME}")
 	flags.StringArrayVar(&f.facts, "fact", nil, "`NAME=VALUE` for ${cluster.NAME}, in place of discovery")
 	flags.StringVar(&f.clusterName, "cluster-name", "", "the value of ${cluster.name}")
@@ -154,9 +157,6 @@ func nameOf(path string) string {
 func (l *loading) read(ctx context.Context, f *sourceFlags) {
 	for _, s := range f.paths {
 		if s.Name == "" {
-			if f.reading != nil {
-				f.reading(s.Path)
-			}
 			l.addLocked(ctx, f, s.Path)
 			continue
 		}
@@ -168,6 +168,7 @@ func (l *loading) read(ctx context.Context, f *sourceFlags) {
 		}
 		l.add(s)
 	}
+	l.choose(f)
 	problems := make([]diag.Problems, len(l.sources))
 	var wg sync.WaitGroup
 	for i := range l.sources {
@@ -187,28 +188,6 @@ func (l *loading) add(s addon.Source) {
 	l.sources = append(l.sources, s)
 	l.policies[s.Name] = policy
 	l.Errors = append(l.Errors, problems...)
-}
-
-func (l *loading) addList(ctx context.Context, path string) {
-	data, problems := source.ReadFile(ctx, path)
-	l.Errors = append(l.Errors, problems...)
-	if len(problems) > 0 {
-		return
-	}
-	file, findings := config.Parse(path, data)
-	l.Add(findings)
-	if file == nil {
-		return
-	}
-	list := origin.Of(filepath.Dir(path))
-	for _, s := range addon.Listed(path, file) {
-		s.Origin.List = list
-		if s.Path != "" {
-			s.Origin.Source = locate(s.Path)
-		}
-		l.add(s)
-	}
-	l.reserved = append(l.reserved, addon.Addresses(file.ReserveIPs)...)
 }
 
 func (f *sourceFlags) parseValues() (err error) {

@@ -23,6 +23,8 @@ const FileName = manifest.ListFile
 // File is a valid garboard.yaml.
 type File struct {
 	v1alpha1.Addons
+	// Environment is what a set picks its environment by.
+	Environment string
 
 	name string
 	line func(path ...string) int
@@ -37,11 +39,17 @@ func (f *File) At(path ...string) diag.Position {
 	return diag.Position{File: f.name, Line: f.line(path...)}
 }
 
-// OfSet validates the add-ons of an AddonSet. Name is where the set is; line, which may be nil, finds a field of its spec there.
-func OfSet(addons v1alpha1.Addons, name string, line func(path ...string) int) (*File, diag.Problems) {
-	addons.APIVersion, addons.Kind = v1alpha1.APIVersion, v1alpha1.KindAddons
-	r := &reader{file: &File{Addons: addons, name: name, line: line}, inSet: true}
+// OfSet validates the add-ons of an AddonSet, and fills in their sources. Name is where the set is; line, which may be nil, finds a field of its spec there.
+func OfSet(spec v1alpha1.AddonSetSpec, name string, line func(path ...string) int) (*File, diag.Problems) {
+	addons := v1alpha1.Addons{
+		APIVersion: v1alpha1.APIVersion, Kind: v1alpha1.KindAddons,
+		Vars: spec.Vars, VarsFrom: spec.VarsFrom, Environments: spec.Environments, ReserveIPs: spec.ReserveIPs, Addons: spec.Addons,
+	}
+	r := &reader{file: &File{Addons: addons, Environment: spec.Environment, name: name, line: line}, inSet: true}
 	r.validate()
+	if len(r.findings.Errors) == 0 {
+		r.resolveSet()
+	}
 	return r.file, r.findings.Errors
 }
 
@@ -49,12 +57,14 @@ const headerHint = "Start the file with `apiVersion: " + v1alpha1.APIVersion + "
 
 // Parse reads the content of a garboard.yaml. It reports all errors together,
 // in the order of their lines. The File is nil if there is any.
-func Parse(file string, data []byte) (*File, diag.Findings) {
+func Parse(file string, data []byte) (*File, diag.Findings) { return parse(file, data, false) }
+
+func parse(file string, data []byte, included bool) (*File, diag.Findings) {
 	settings, problems := manifest.ParseSettings(file, data)
 	if len(problems) > 0 {
 		return nil, diag.Findings{Errors: problems}
 	}
-	r := &reader{file: &File{name: file}, stated: map[string]bool{}, unread: map[string]bool{}}
+	r := &reader{file: &File{name: file}, included: included, stated: map[string]bool{}, unread: map[string]bool{}}
 	if settings == nil {
 		r.fail(nil, "the file is empty", headerHint)
 		return nil, r.findings
@@ -127,6 +137,8 @@ type reader struct {
 	file     *File
 	findings diag.Findings
 	inSet    bool
+	// included says that the file is part of another list.
+	included bool
 	// stated holds the fields that the file has, even if they are empty.
 	stated map[string]bool
 	// unread holds the fields that are misspelt or of the wrong type. That they

@@ -10,6 +10,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"sigs.k8s.io/yaml"
 
+	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/config"
 	"garboard.dev/garboard/test/testenv"
 )
@@ -44,7 +45,7 @@ func parse(t *testing.T, text string) *config.File {
 
 func TestVariablesAreTakenAsWritten(t *testing.T) {
 	file := parse(t, full)
-	if diff := cmp.Diff(map[string]string{"mtu": "1450", "version": "1.10", "debug": "no"}, file.Vars); diff != "" {
+	if diff := cmp.Diff(map[string]v1alpha1.Value{"mtu": v1alpha1.Text("1450"), "version": v1alpha1.Text("1.10"), "debug": v1alpha1.Text("no")}, file.Vars); diff != "" {
 		t.Error(diff)
 	}
 	if got := file.At("addons", "1", "values", "service").Line; got != 15 {
@@ -119,7 +120,7 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 		t.Fatal(err)
 	}
 	for text, valid := range map[string]bool{
-		full: true, string(example): true,
+		full: true, staged: true, string(example): true,
 		strings.Replace(full, "prune:", "purne:", 1):                      false,
 		strings.Replace(full, "yield", "merge", 1):                        false,
 		strings.Replace(full, "source: {git", "source: {path: a, git", 1): false,
@@ -137,6 +138,7 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(full))
+	f.Add([]byte(staged))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if file, findings := config.Parse("garboard.yaml", data); (file == nil) == (len(findings.Errors) == 0) {
 			t.Errorf("a file: %t, and errors: %v", file != nil, findings.Errors)

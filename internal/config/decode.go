@@ -6,11 +6,13 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/manifest"
 	"garboard.dev/garboard/internal/phrase"
+	"garboard.dev/garboard/internal/variables"
 )
 
 // plainName is what a variable may be called. Any other key is not shown, because
@@ -55,6 +57,23 @@ func (r *reader) fill(n manifest.Node, out reflect.Value, at path) bool {
 		fields, ok := n.Fields()
 		*target = r.stringMap(fields, at)
 		return ok
+	case *map[string]v1alpha1.Value:
+		fields, ok := n.Fields()
+		*target = r.valueMap(fields, at)
+		return ok
+	case *map[string]v1alpha1.Environment:
+		fields, ok := n.Fields()
+		*target = r.environmentMap(fields, at)
+		return ok
+	case *v1alpha1.File:
+		return r.fileEntry(n, target, at)
+	case *v1alpha1.Switch:
+		text, _ := n.Text()
+		if on, isBool := n.Value().(bool); isBool {
+			text = strconv.FormatBool(on)
+		}
+		*target = v1alpha1.Switch(text)
+		return text != ""
 	}
 	if out.Kind() == reflect.String {
 		text, ok := n.Text()
@@ -82,13 +101,55 @@ func (r *reader) stringMap(fields []manifest.Field, at path) map[string]string {
 		case ok:
 			entries[field.Key] = text
 		case field.Value.IsNull():
-			r.failAt(field.Line, "an entry of "+at.String()+" has no value",
-				`Put a space after the colon, write "" for an empty value, and quote a value that is null or starts with #.`)
+			r.noValue(field, at)
 		default:
 			r.failAt(field.Line, "an entry of "+at.String()+" is a list or a mapping, not a string", "Put the value in quotes.")
 		}
 	}
 	return entries
+}
+
+func (r *reader) noValue(field manifest.Field, at path) {
+	r.failAt(field.Line, "an entry of "+at.String()+" has no value",
+		`Put a space after the colon, write "" for an empty value, and quote a value that is null or starts with #.`)
+}
+
+func (r *reader) valueMap(fields []manifest.Field, at path) map[string]v1alpha1.Value {
+	entries := make(map[string]v1alpha1.Value, len(fields))
+	for _, field := range fields {
+		if field.Value.IsNull() {
+			r.noValue(field, at)
+			continue
+		}
+		encoded, _ := json.Marshal(variables.Of(field.Value)) // It is made of JSON values.
+		entries[field.Key] = v1alpha1.Value{JSON: encoded}
+	}
+	return entries
+}
+
+// environmentMap takes a name with nothing under it for an environment that overrides nothing.
+func (r *reader) environmentMap(fields []manifest.Field, at path) map[string]v1alpha1.Environment {
+	entries := make(map[string]v1alpha1.Environment, len(fields))
+	for _, field := range fields {
+		var e v1alpha1.Environment
+		if !field.Value.IsNull() {
+			r.decode(field.Value, reflect.ValueOf(&e).Elem(), at.key(field.Key))
+		}
+		entries[field.Key] = e
+	}
+	return entries
+}
+
+func (r *reader) fileEntry(n manifest.Node, out *v1alpha1.File, at path) (ok bool) {
+	fields, isMapping := n.Fields()
+	if !isMapping {
+		out.Path, ok = n.Text()
+		return ok
+	}
+	var long v1alpha1.FileMapping
+	r.structure(fields, reflect.ValueOf(&long).Elem(), at)
+	*out = v1alpha1.File(long)
+	return true
 }
 
 func (r *reader) structure(fields []manifest.Field, out reflect.Value, at path) {
@@ -147,6 +208,10 @@ func describe(t reflect.Type, at path) (want, hint string) {
 		return "a mapping", sourceHint
 	case t == reflect.TypeFor[json.RawMessage]():
 		return "a mapping", "Write `key: value` lines below it, or name a file under valuesFiles."
+	case t == reflect.TypeFor[v1alpha1.File]():
+		return "a path", "For a file that may be missing, write {path: FILE, optional: true}."
+	case t == reflect.TypeFor[v1alpha1.Switch]():
+		return "true, false or a reference", "A reference is written as in ${vars.monitoring:bool}."
 	case t.Kind() == reflect.Map:
 		return "a mapping", "Write `name: value` lines below it, without dashes."
 	case t.Kind() == reflect.Struct:

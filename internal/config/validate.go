@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -10,45 +9,50 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"k8s.io/apimachinery/pkg/api/validate/content"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"garboard.dev/garboard/api/v1alpha1"
-	"garboard.dev/garboard/internal/object"
-	"garboard.dev/garboard/internal/phrase"
+	"garboard.dev/garboard/internal/facts"
 )
 
-const varNameHint = "Use letters, digits, _, - and . only."
+const noAddonHint = "List at least one under `addons`, with a name and a source."
 
 func (r *reader) validate() {
 	file := r.file.Addons
 	r.require(path{"apiVersion"}, file.APIVersion, headerHint)
 	r.require(path{"kind"}, file.Kind, headerHint)
-	r.variables(nil, file.Vars, file.VarsFrom)
+	r.variables(nil, file.Vars, file.VarsFiles, file.VarsFrom)
+	r.environments()
+	r.files(path{"include"}, file.Include)
 	for i, text := range file.ReserveIPs {
 		if ip, err := netip.ParseAddr(text); err != nil || ip.Zone() != "" {
 			r.fail(path{"reserveIPs"}.index(i), fmt.Sprintf("%.60q in reserveIPs is not an IP address", text),
 				"Give single addresses such as 10.96.0.10, one to an item.")
 		}
 	}
-	if len(file.Addons) == 0 {
-		r.fail(path{"addons"}, "the file lists no add-on", "List at least one under `addons`, with a name and a source.")
+	whole := !r.included && len(file.Include) == 0 && !r.anyUnread(nil, "include")
+	if len(file.Addons) == 0 && whole {
+		r.fail(path{"addons"}, "the file lists no add-on", noAddonHint)
 	}
 	for i, addon := range file.Addons {
 		r.addon(addonPath(i), addon)
 	}
-	r.dependencies(r.names())
+	r.names()
+	if whole {
+		checkDependencies(r.file.Entries(), func(_ Entry, at path, message, hint string) { r.fail(at, message, hint) })
+	}
 }
 
 func addonPath(i int) path { return path{"addons"}.index(i) }
 
 func (r *reader) addon(at path, addon v1alpha1.Addon) {
-	r.source(at.key("source"), addon.Source)
-	r.variables(at, addon.Vars, addon.VarsFrom)
-	if addon.Namespace != "" && len(validation.IsDNS1123Label(addon.Namespace)) > 0 {
-		r.fail(at.key("namespace"), fmt.Sprintf("%.70q is not a valid namespace", addon.Namespace),
-			"Use at most 63 lower-case letters, digits and -, with no - at either end.")
+	if !hasReferences(addon.Source) {
+		r.source(at.key("source"), addon.Source)
+	}
+	r.variables(at, addon.Vars, addon.VarsFiles, addon.VarsFrom)
+	r.placement(at, addon)
+	if text := string(addon.Enabled); !slices.Contains([]string{"", "true", "false"}, text) && !facts.HasReference(text) {
+		r.fail(at.key("enabled"), at.key("enabled").String()+" must be true, false or a reference", "A reference is written as in ${vars.monitoring:bool}.")
 	}
 	if !slices.Contains([]v1alpha1.OnConflict{"", v1alpha1.ConflictTake, v1alpha1.ConflictYield, v1alpha1.ConflictFail}, addon.OnConflict) {
 		r.fail(at.key("onConflict"), fmt.Sprintf("onConflict cannot be %.60q", addon.OnConflict), "Write take, yield or fail.")
@@ -56,8 +60,9 @@ func (r *reader) addon(at path, addon v1alpha1.Addon) {
 	if _, ok := addon.Replace[""]; ok {
 		r.fail(at.key("replace").key(""), "a placeholder in replace is empty", "Give the text to replace as the key.")
 	}
-	for i, file := range addon.ValuesFiles {
-		r.require(at.key("valuesFiles").index(i), file, "Name a file, or remove the item.")
+	r.files(at.key("valuesFiles"), addon.ValuesFiles)
+	for i, from := range addon.ValuesFrom {
+		r.valuesFrom(at.key("valuesFrom").index(i), from)
 	}
 	for i, patch := range addon.Patches {
 		if at := at.key("patches").index(i); (patch.Patch == "") == (patch.Path == "") && !r.anyUnread(at, "patch", "path") {
@@ -76,58 +81,36 @@ func (r *reader) addon(at path, addon v1alpha1.Addon) {
 	}
 }
 
-func (r *reader) variables(level path, vars map[string]string, from []v1alpha1.VarFrom) {
-	for _, name := range slices.Sorted(maps.Keys(vars)) {
-		if at := level.key("vars"); !plainName.MatchString(name) {
-			r.fail(at.key(name), "a key of "+at.String()+" is not a valid name for a variable", varNameHint)
-		}
+func (r *reader) placement(at path, addon v1alpha1.Addon) {
+	invalid := func(text string, check func(string) []string) bool {
+		return text != "" && !facts.HasReference(text) && len(check(text)) > 0
 	}
-	seen := map[string]bool{}
-	for i, v := range from {
-		at := level.key("varsFrom").index(i)
-		r.varFrom(at, v)
-		_, inVars := vars[v.Name]
-		switch name := at.key("name"); {
-		case !r.require(name, v.Name, "Name the variable."):
-		case !plainName.MatchString(v.Name):
-			r.fail(name, name.String()+" is not a valid name for a variable", varNameHint)
-		case inVars:
-			r.fail(name, fmt.Sprintf("the variable %q is in both vars and varsFrom", v.Name), "Remove one of them.")
-		case seen[v.Name]:
-			r.fail(name, fmt.Sprintf("the variable %q is in varsFrom twice", v.Name), "Remove or rename one of them.")
-		}
-		seen[v.Name] = true
+	if invalid(addon.Namespace, validation.IsDNS1123Label) {
+		r.fail(at.key("namespace"), fmt.Sprintf("%.70q is not a valid namespace", addon.Namespace),
+			"Use at most 63 lower-case letters, digits and -, with no - at either end.")
 	}
-}
-
-func (r *reader) varFrom(at path, v v1alpha1.VarFrom) {
-	const (
-		objectHint = "Write NAMESPACE/NAME, or NAME for an object at cluster scope."
-		fieldHint  = `Write one path, such as status.url, data["ca.crt"] or spec.ports[name=https].port.`
-	)
-	r.require(at.key("kind"), v.Kind, "Name the kind of the object to read, such as ConfigMap.")
-	gv, err := schema.ParseGroupVersion(cmp.Or(v.APIVersion, "v1"))
-	if at := at.key("apiVersion"); err != nil || gv.Version == "" {
-		r.fail(at, at.String()+" is malformed", "Write a version, or a group and a version, such as v1 or apps/v1.")
+	if invalid(addon.ReleaseName, ReleaseNameFaults) {
+		r.fail(at.key("releaseName"), fmt.Sprintf("%.70q is not a valid release name", addon.ReleaseName), "Use at most 53 lower-case letters, digits, - and dots.")
 	}
-	if at := at.key("object"); r.require(at, v.Object, objectHint) {
-		if parts := strings.Split(v.Object, "/"); len(parts) > 2 || slices.ContainsFunc(parts, notAName) {
-			r.fail(at, at.String()+" does not name an object", objectHint)
-		}
+	labels := at.key("namespaceLabels")
+	if len(addon.NamespaceLabels) > 0 && addon.Namespace == "" && !r.anyUnread(at, "namespace") {
+		r.fail(labels, "namespaceLabels needs a namespace", "State the add-on's namespace.")
 	}
-	if at := at.key("field"); r.require(at, v.Field, fieldHint) {
-		if paths, err := object.ParsePaths(v.Field); err != nil {
-			r.fail(at, at.String()+": "+err.Error(), fieldHint)
-		} else if len(paths) != 1 {
-			r.fail(at, at.String()+" is not one path", fieldHint)
-		} else if gv.WithKind(v.Kind).GroupKind() == object.Secret.GroupKind() && paths[0][0].Field == "stringData" {
-			r.fail(at, at.String()+" names stringData, which a live Secret never has", "Write data; it is decoded.")
+	for _, key := range slices.Sorted(maps.Keys(addon.NamespaceLabels)) {
+		if len(validation.IsQualifiedName(key)) > 0 || invalid(addon.NamespaceLabels[key], validation.IsValidLabelValue) {
+			r.fail(labels.key(key), "an entry of "+labels.String()+" is not a valid label", "Use at most 63 letters, digits, -, _ and dots. A key may have a prefix, as in example.com/team.")
 		}
 	}
 }
 
-// notAName reports whether text would lead to another path on the server.
-func notAName(text string) bool { return text == "" || len(content.IsPathSegmentName(text)) > 0 }
+// ReleaseNameFaults says why Helm would refuse a release name, in the form of Kubernetes' own checks.
+func ReleaseNameFaults(name string) []string {
+	const longest = 53
+	if len(name) > longest {
+		return []string{validation.MaxLenError(longest)}
+	}
+	return validation.IsDNS1123Subdomain(name)
+}
 
 // MaxName leaves room for a prefix in a field manager, which takes 128 bytes.
 const MaxName = 100
@@ -136,8 +119,8 @@ func ValidName(name string) bool {
 	return len(name) <= MaxName && utf8.ValidString(name) && !strings.ContainsFunc(name, func(c rune) bool { return !unicode.IsPrint(c) })
 }
 
-// names checks the add-ons' names, and returns the index of each.
-func (r *reader) names() map[string]int {
+// names checks the add-ons' names.
+func (r *reader) names() {
 	index := map[string]int{}
 	for i, addon := range r.file.Addons.Addons {
 		at := addonPath(i).key("name")
@@ -156,44 +139,4 @@ func (r *reader) names() map[string]int {
 		}
 		index[addon.Name] = i
 	}
-	return index
-}
-
-func (r *reader) dependencies(index map[string]int) {
-	addons := r.file.Addons.Addons
-	names := slices.Sorted(maps.Keys(index))
-	done := make([]bool, len(addons))
-	var stack []string
-	var visit func(i int)
-	visit = func(i int) {
-		stack = append(stack, addons[i].Name)
-		for j, name := range addons[i].DependsOn {
-			at := addonPath(i).key("dependsOn").index(j)
-			if next, known := index[name]; !known {
-				r.unknownAddon(at, name, names)
-			} else if start := slices.Index(stack, name); start >= 0 {
-				r.fail(at, "dependsOn forms a cycle: "+strings.Join(stack[start:], " -> ")+" -> "+name, "Remove one of these dependencies.")
-			} else if !done[next] {
-				visit(next)
-			}
-		}
-		stack = stack[:len(stack)-1]
-		done[i] = true
-	}
-	for i := range addons {
-		if !done[i] {
-			visit(i)
-		}
-	}
-}
-
-func (r *reader) unknownAddon(at path, name string, names []string) {
-	if len(r.findings.Errors) > maxErrors {
-		return // Suggestions cost time.
-	}
-	hint := "Add it to this file, or remove it here."
-	if meant := phrase.Closest(name, names); meant != "" {
-		hint = fmt.Sprintf("Did you mean %q?", meant)
-	}
-	r.fail(at, fmt.Sprintf("dependsOn names %.100q, which is not an add-on in this file", name), hint)
 }

@@ -13,6 +13,8 @@ const (
 	VariableMissing Code = "variable-missing"
 	// Unknown is a fact or a variable whose name is good, but whose value nothing gives.
 	Unknown Code = "value-unknown"
+	// TooEarly is one that only the cluster could give, but that is needed before it is asked.
+	TooEarly Code = "value-too-early"
 )
 
 // Why a run does not start or go on.

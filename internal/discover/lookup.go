@@ -85,21 +85,27 @@ type Value struct {
 	// Secret says that Text must be masked in all output.
 	Secret bool
 	UID    types.UID
+	// Absent says that there is no value, and no need to wait for one.
+	Absent bool
 }
 
 // Var reads a scalar field of a live object. Each call asks the server. An
 // absent kind, object or field is a problem that waits, and so is an empty field. No error
-// quotes a value. Package config must have accepted v.
+// quotes a value. Package config must have accepted v, except that an entry without a field
+// asks for the key of its name, which may be absent, and one without a name is for a chart's values.
 func (r *Reader) Var(ctx context.Context, v v1alpha1.VarFrom) (Value, error) {
 	q := parseVar(v)
-	if r.offline() {
-		return Value{}, &diag.Problem{Message: fmt.Sprintf("cannot read ${vars.%s} from %s", q.name, q.id),
-			Code: diag.Unknown, Hint: "No cluster is asked here.", Remedy: diag.Remedy{Kind: diag.StateVariable, Subject: q.name}}
+	if r.offline() && v.Optional {
+		return Value{Absent: true}, nil
+	} else if r.offline() {
+		return Value{}, &diag.Problem{Message: fmt.Sprintf("cannot read %s from %s", q.subject(), q.id), Code: diag.Unknown, Hint: "No cluster is asked here.", Remedy: q.remedy("")}
 	}
 	resource, served, err := r.server.resource(q.gvk)
 	switch {
 	case err != nil:
 		return Value{}, err
+	case !served && v.Optional:
+		return Value{Absent: true}, nil
 	case !served:
 		return Value{}, q.pending(fmt.Sprintf("%s, but the cluster does not serve that kind in %s", q.id, q.gvk.GroupVersion()))
 	case resource.Namespaced && q.id.Namespace == "":
@@ -108,10 +114,15 @@ func (r *Reader) Var(ctx context.Context, v v1alpha1.VarFrom) (Value, error) {
 		return Value{}, q.fault("names a "+q.id.Kind+" with a namespace, but that kind has none", `Write its object as "name".`)
 	}
 	live, err := r.server.one(ctx, resource, q.id)
-	if err != nil {
+	switch {
+	case err != nil:
 		return Value{}, err
-	} else if live == nil {
+	case live == nil && v.Optional:
+		return Value{Absent: true}, nil
+	case live == nil:
 		return Value{}, q.pending(q.id.String() + ", which does not exist yet")
+	case q.mayLack && len(q.path.Values(live.Content)) == 0:
+		return Value{Absent: true}, nil
 	}
 	text, err := q.read(live.Content)
 	if err != nil {
@@ -126,6 +137,8 @@ type varQuery struct {
 	gvk  schema.GroupVersionKind
 	id   object.ID
 	path object.Path
+	// mayLack says that an absent or empty field is an answer.
+	mayLack bool
 }
 
 func parseVar(v v1alpha1.VarFrom) varQuery {
@@ -134,19 +147,36 @@ func parseVar(v v1alpha1.VarFrom) varQuery {
 	if namespace, name, ok := strings.Cut(v.Object, "/"); ok {
 		id.Namespace, id.Name = namespace, name
 	}
-	paths, _ := object.ParsePaths(v.Field)
-	return varQuery{name: v.Name, gvk: gvk, id: id, path: paths[0]}
+	paths, _ := object.ParsePaths(cmp.Or(v.Field, fmt.Sprintf("data[%q]", v.Name)))
+	return varQuery{name: v.Name, gvk: gvk, id: id, path: paths[0], mayLack: v.Optional || v.Field == ""}
+}
+
+func (q varQuery) subject() string {
+	if q.name == "" {
+		return "a chart's values"
+	}
+	return "${vars." + q.name + "}"
+}
+
+func (q varQuery) remedy(or string) diag.Remedy {
+	if q.name == "" {
+		return diag.Remedy{}
+	}
+	return diag.Remedy{Kind: diag.StateVariable, Subject: q.name, Or: or}
 }
 
 func (q varQuery) fault(what, hint string) error {
-	return &diag.Problem{Message: "the varsFrom entry of ${vars." + q.name + "} " + what, Hint: hint}
+	return &diag.Problem{Message: "the entry for " + q.subject() + " " + what, Hint: hint}
 }
 
 func (q varQuery) pending(what string) error {
 	// Another add-on of this run may be what makes it.
 	problem := diag.Needs(diag.Waiting, diag.VariableMissing, what)
-	problem.Hint = "${vars." + q.name + "} comes from it."
-	problem.Remedy = diag.Remedy{Kind: diag.StateVariable, Subject: q.name, Or: "if nothing will provide it, correct varsFrom"}
+	problem.Hint = q.subject() + " comes from it."
+	if q.name == "" {
+		problem.Hint = "A chart's values come from it. If nothing will provide it, correct valuesFrom."
+	}
+	problem.Remedy = q.remedy("if nothing will provide it, correct varsFrom")
 	return &problem
 }
 
@@ -155,7 +185,7 @@ func (q varQuery) read(content map[string]any) (string, error) {
 	if len(found) > 1 {
 		return "", q.fault(fmt.Sprintf("selects %d values of %s", len(found), q.id), "Select one list item, as in [name=https].")
 	}
-	if len(found) == 0 || found[0] == "" {
+	if len(found) == 0 || found[0] == "" && !q.mayLack {
 		return "", q.pending(fmt.Sprintf("%s of %s, which is not set yet", q.path, q.id))
 	}
 	switch value := found[0].(type) {

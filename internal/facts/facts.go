@@ -4,6 +4,7 @@ package facts
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -15,41 +16,71 @@ import (
 
 // Values holds what ${cluster.NAME} and ${vars.NAME} stand for.
 type Values struct {
-	Fact, Var Lookup
+	Fact Lookup
+	Var  Variable
+	// Envsubst makes Substitute also fill in ${NAME}, as Flux does.
+	Envsubst bool
 }
 
 // Lookup gives the value of a name. It is called only for names that are used,
 // because an answer may cost a request.
 type Lookup func(name string) (string, error)
 
-func Map(m map[string]string) Lookup {
-	return func(name string) (string, error) {
-		if value, ok := m[name]; ok {
-			return value, nil
+// Variable is a Lookup whose values are JSON's. Their numbers may be json.Number, which keeps 1.10 apart from 1.1.
+type Variable func(name string) (any, error)
+
+func Map[T any](m map[string]T) func(name string) (T, error) {
+	return func(name string) (T, error) {
+		value, ok := m[name]
+		if !ok {
+			return value, Undefined(name)
 		}
-		return "", &diag.Problem{
-			Message: reference{scope: varsScope, name: name}.String() + " is not defined",
-			Remedy:  diag.Remedy{Kind: diag.DefineVariable, Subject: name},
-		}
+		return value, nil
 	}
 }
 
+// Undefined is the error of a Variable for a name that nothing defines.
+func Undefined(name string) *diag.Problem {
+	return &diag.Problem{Message: reference{scope: varsScope, name: name}.String() + " is not defined", Remedy: diag.Remedy{Kind: diag.DefineVariable, Subject: name}}
+}
+
+// IsUndefined is false for a variable that is defined, by way of another that is not.
+func IsUndefined(err error, name string) bool {
+	return err != nil && diag.From(err).Remedy == Undefined(name).Remedy
+}
+
 // Substitute replaces the references in o's string values, in place. Keys stay
-// as they are, and so does a string with a problem. It removes escapes, so it
+// as they are but for Envsubst, and so does a string with a problem. It removes escapes, so it
 // must run once only on an object.
 //
 // A problem names the reference, but never quotes the string around it or a
 // variable's value: either could be a Secret's. Every error of a Lookup becomes
 // a problem, so a caller that would retry some must note them in its Lookup.
 func (v Values) Substitute(o *object.Object) diag.Problems {
+	if o.Literal {
+		return nil
+	}
 	var problems diag.Problems
+	envsubst := v.envsubsts(o)
+	if envsubst {
+		problems = v.envsubstKeys(o)
+	}
 	object.EachString(o.Object, func(at object.Trail, text string) any {
-		if nextReference(text) < 0 {
+		var result any
+		var faults []error
+		switch {
+		case envsubst && strings.Contains(text, "$"):
+			result, faults = v.expand(text, v.envsubst)
+			if filled, isText := result.(string); isText && filled != text && !HasReference(text) {
+				result = reread(text, filled, o.GetKind() != "" && HoldsText(keysIn(at)))
+			}
+		case HasReference(text):
+			result, faults = v.expand(text, asItIs)
+		default:
 			return nil
 		}
-		result, faults := v.expand(text)
 		if len(faults) == 0 {
-			return result
+			return Plain(result)
 		}
 		pos := o.At(at.Path()...)
 		for _, fault := range faults {
@@ -77,124 +108,50 @@ func fieldName(o *object.Object, at object.Trail) string {
 	return "a Secret"
 }
 
-const (
-	clusterScope = "cluster"
-	varsScope    = "vars"
-
-	nameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./"
-
-	maxFaults = 100
-)
-
-// reference is ${scope.name} or ${scope.name:conversion}.
-type reference struct{ scope, name, conversion string }
-
-func (r reference) String() string {
-	if r.conversion == "" {
-		return "${" + r.scope + "." + r.name + "}"
+// Text returns a scalar as text, and false for a list or a map.
+func Text(value any) (string, bool) {
+	switch value := value.(type) {
+	case map[string]any, []any:
+		return "", false
+	case nil:
+		return "", true
+	case float64:
+		return strconv.FormatFloat(value, 'f', -1, 64), true
 	}
-	return "${" + r.scope + "." + r.name + ":" + r.conversion + "}"
+	return fmt.Sprint(value), true
 }
 
-// nextReference returns the index of the first "${cluster." or "${vars.", or -1.
-func nextReference(text string) int {
-	for from := 0; ; {
-		i := strings.Index(text[from:], "${")
-		if i < 0 {
-			return -1
+// Plain returns a copy of a variable's value with numbers as a manifest has them.
+func Plain(value any) any {
+	return object.Rescalar(map[string]any{"": value}, func(scalar any) any {
+		number, isNumber := scalar.(json.Number)
+		if !isNumber {
+			return scalar
 		}
-		from += i + len("${")
-		if strings.HasPrefix(text[from:], clusterScope+".") || strings.HasPrefix(text[from:], varsScope+".") {
-			return from - len("${")
+		if n, err := number.Int64(); err == nil {
+			return n
 		}
-	}
+		if f, err := number.Float64(); err == nil {
+			return f
+		}
+		return number.String()
+	})[""]
 }
 
-// cutReference reads the reference that text starts with. If it is malformed,
-// only the scope is of use.
-func cutReference(text string) (ref reference, rest string, ok bool) {
-	ref.scope, text, _ = strings.Cut(text[len("${"):], ".")
-	rest = strings.TrimLeft(text, nameCharacters)
-	ref.name = text[:len(text)-len(rest)]
-	for _, conversion := range []string{"int", "bool"} {
-		if after, found := strings.CutPrefix(rest, ":"+conversion); found {
-			ref.conversion, rest = conversion, after
-			break
+// Size is about how many bytes a variable's value takes.
+func Size(value any) (size int) {
+	const overhead = 16
+	switch value := value.(type) {
+	case string:
+		return len(value)
+	case []any:
+		for _, item := range value {
+			size += overhead + Size(item)
+		}
+	case map[string]any:
+		for key, item := range value {
+			size += overhead + len(key) + Size(item)
 		}
 	}
-	rest, ok = strings.CutPrefix(rest, "}")
-	return ref, rest, ok && ref.name != ""
-}
-
-// Expand replaces the references in text. The result is text even if the
-// reference has :int or :bool. The error is the first one met: a *diag.Problem, or
-// whatever else a Lookup returned.
-func (v Values) Expand(text string) (string, error) {
-	result, faults := v.expand(text)
-	if len(faults) > 0 {
-		return "", faults[0]
-	}
-	return fmt.Sprint(result), nil
-}
-
-// expand returns a string, or an int64 or bool if text is one typed reference.
-// What it has put in is never scanned again.
-func (v Values) expand(text string) (any, []error) {
-	var out strings.Builder
-	var faults []error
-	rest := text
-	for i := nextReference(rest); i >= 0 && len(faults) < maxFaults; i = nextReference(rest) {
-		if i > 0 && rest[i-1] == '$' {
-			out.WriteString(rest[:i] + "{")
-			rest = rest[i+len("${"):]
-			continue
-		}
-		out.WriteString(rest[:i])
-		ref, after, ok := cutReference(rest[i:])
-		rest = after
-		if !ok {
-			faults = append(faults, malformed(ref.scope))
-			continue
-		}
-		value, err := v.lookup(ref)
-		switch {
-		case err != nil:
-			faults = append(faults, err)
-		case ref.conversion == "":
-			out.WriteString(value)
-		case ref.String() == text:
-			return convert(ref, value)
-		default:
-			faults = append(faults, &diag.Problem{Message: ref.String() + " is not the whole value",
-				Hint: fmt.Sprintf("Remove :%s to put it into a longer string.", ref.conversion)})
-		}
-	}
-	return out.String() + rest, faults
-}
-
-func (v Values) lookup(ref reference) (string, error) {
-	if ref.scope == clusterScope {
-		return v.Fact(ref.name)
-	}
-	return v.Var(ref.name)
-}
-
-func convert(ref reference, value string) (any, []error) {
-	if ref.conversion == "int" {
-		n, err := strconv.ParseInt(value, 10, 64)
-		if err != nil {
-			return nil, []error{&diag.Problem{Message: ref.String() + " is not a whole number", Hint: "Give it a decimal integer, or remove :int."}}
-		}
-		return n, nil
-	}
-	if isTrue := strings.EqualFold(value, "true"); isTrue || strings.EqualFold(value, "false") {
-		return isTrue, nil
-	}
-	return nil, []error{&diag.Problem{Message: ref.String() + " is not a boolean", Hint: "Give it true or false, or remove :bool."}}
-}
-
-func malformed(scope string) error {
-	return &diag.Problem{Message: fmt.Sprintf("a ${%s.NAME} reference is malformed", scope),
-		Hint: "Use letters, digits, _, -, . and / in the name, then :int, :bool or nothing, then }. " +
-			fmt.Sprintf("To keep the text as it is, write $${%s.NAME}.", scope)}
+	return size
 }

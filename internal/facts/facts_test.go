@@ -28,7 +28,7 @@ func known(m map[string]string) facts.Lookup {
 func values() facts.Values {
 	return facts.Values{
 		Fact: known(map[string]string{"name": "edge", "labels.example.com/team": "net"}),
-		Var:  facts.Map(map[string]string{"n": "3", "on": "true", "empty": "", "again": "${vars.n}", "yaml": "a: b\n", "pw": "CANARY"}),
+		Var:  facts.Map(map[string]any{"n": "3", "on": "true", "empty": "", "again": "${vars.n}", "yaml": "a: b\n", "pw": "CANARY"}),
 	}
 }
 
@@ -78,7 +78,7 @@ func TestProblemsGiveTheLineAndNoValue(t *testing.T) {
 		"${cluster.x}":         "${cluster.x} is not defined in spec.list[1]. Pass --fact.",
 		"${vars.CANARY":        "malformed",
 		"${vars.}":             "malformed",
-		"${vars.n:-CANARY}":    "malformed",
+		"${vars.n:-CANARY":     "malformed",
 		"${vars.n:integer}":    "malformed",
 		"CANARY ${vars.n:int}": "not the whole value",
 		"${vars.pw:int}":       "not a whole number",

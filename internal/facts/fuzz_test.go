@@ -6,7 +6,7 @@ import (
 )
 
 func FuzzExpand(f *testing.F) {
-	for _, seed := range []string{"${vars.n}", "a ${cluster.name}$${vars.n} ${vars.again}", "${vars.n:int}", "${vars.pw:bool}", "$$${vars.", "${HOME} $1 ${vars"} {
+	for _, seed := range []string{"${vars.n}", "a ${cluster.name}$${vars.n} ${vars.again}", "${vars.n:int}", "${vars.x:int:-${vars.n}}", "${vars.pw:bool}", "$$${vars.", "${HOME} $1 ${vars"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

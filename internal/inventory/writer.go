@@ -21,9 +21,14 @@ type Writer struct {
 	Removing bool
 
 	// List names the add-ons of the garboard.yaml that it comes from, if it does.
-	List      []string
-	DependsOn []string
-	Origin    origin.Origin
+	List []string
+	// Disabled names the entries of that list that are switched off. It is not stored.
+	Disabled []string
+	// Environment is the list's, if it has any. SwitchEnvironment lets it replace another, and is not stored.
+	Environment       string
+	SwitchEnvironment bool
+	DependsOn         []string
+	Origin            origin.Origin
 	// Files holds a digest of the name of each file of the source that has content. It is nil if that is not known.
 	Files []string
 	// HasBlankFile makes the first list of Files worth a write: without one, the blank file would pass for an emptied one.
@@ -43,7 +48,7 @@ func (w Writer) over(earlier Writer) Writer {
 // so another checkout and the first list of files wait for the next write.
 func (w Writer) outdates(earlier Writer) bool {
 	newFiles := (earlier.Files != nil || w.HasBlankFile) && joined(w.Files) != joined(earlier.Files)
-	return w.Owner != earlier.Owner || joined(w.List) != joined(earlier.List) || joined(w.DependsOn) != joined(earlier.DependsOn) || newFiles
+	return w.Owner != earlier.Owner || w.Environment != earlier.Environment || joined(w.List) != joined(earlier.List) || joined(w.DependsOn) != joined(earlier.DependsOn) || newFiles
 }
 
 func joined(items []string) string { return strings.Join(slices.Sorted(slices.Values(items)), "\n") }
@@ -54,6 +59,9 @@ func (w Writer) encode() map[string]string {
 		if len(items) > 0 {
 			data[key] = joined(items)
 		}
+	}
+	if w.Environment != "" {
+		data["environment"] = w.Environment
 	}
 	if w.Origin.Place() != (origin.Location{}) {
 		encoded, _ := json.Marshal(w.Origin) // It is plain data.
@@ -69,7 +77,7 @@ func decodeWriter(text func(key string) string) Writer {
 		}
 		return strings.Split(text(key), "\n")
 	}
-	w := Writer{Owner: text("owner"), List: items("list"), DependsOn: items("dependsOn"), Files: items("files")}
+	w := Writer{Owner: text("owner"), Environment: text("environment"), List: items("list"), DependsOn: items("dependsOn"), Files: items("files")}
 	_ = json.Unmarshal([]byte(text("origin")), &w.Origin) // Without it the origin is unknown, which is the most careful reading.
 	return w
 }

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"encoding/json"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -72,6 +73,34 @@ func (n Node) Line(path ...string) int {
 
 // Value returns the node as JSON values, as kubectl would read it.
 func (n Node) Value() any { return n.file.c.value(n.node) }
+
+// Verbatim is Value, but with keys as they were written, and so numbers too, as json.Number: 1.10 stays 1.10.
+func (n Node) Verbatim() any {
+	if fields, isMapping := n.Fields(); isMapping {
+		entries := make(map[string]any, len(fields))
+		for _, field := range fields {
+			entries[field.Key] = field.Value.Verbatim()
+		}
+		return entries
+	}
+	if items, isList := n.Items(); isList {
+		values := make([]any, len(items))
+		for i, item := range items {
+			values[i] = item.Verbatim()
+		}
+		return values
+	}
+	node := unalias(n.node)
+	switch value := n.file.c.scalar(node); value.(type) {
+	case string, bool, nil:
+		return value
+	}
+	if json.Valid([]byte(node.Value)) {
+		return json.Number(node.Value)
+	}
+	encoded, _ := json.Marshal(n.Value()) // Value returns JSON values only.
+	return json.Number(encoded)
+}
 
 // IsNull reports whether the node is empty or null.
 func (n Node) IsNull() bool {

@@ -15,6 +15,8 @@ type Object struct {
 	Pos diag.Position
 	// FromCRDsFolder marks an object of a chart's crds/ folder.
 	FromCRDsFolder bool
+	// Literal marks values that are data from the cluster, in which nothing is a reference.
+	Literal bool
 
 	// Locate returns the line of a field, or of its nearest ancestor that the
 	// file holds, or 0. A path element is a key or a decimal list index. It

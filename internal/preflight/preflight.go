@@ -40,6 +40,8 @@ func (c Checker) Inventories(addons []string) Faults {
 	faults := Faults{}
 	for _, addon := range addons {
 		faults.add(addon, c.checkInventory(addon)...)
+		faults.add(addon, checkEnvironment(addon, c.state.Writer(addon), c.state.Store)...)
+		faults.add(addon, c.checkLeftOut(addon)...)
 	}
 	return faults
 }
@@ -87,13 +89,21 @@ func NoObjects(addon string) diag.Problem {
 
 // WarnOfDropped tells of the add-ons that have left the list which this run applies.
 func WarnOfDropped(s *work.State) {
+	var listed, disabled []string
+	for _, addon := range s.Input.Addons {
+		listed = append(listed, s.Writer(addon).List...)
+		disabled = append(disabled, s.Writer(addon).Disabled...)
+	}
 	listedWith := func(other string) bool { return slices.Contains(s.Writer(other).List, other) }
 	for _, addon := range s.Store.Addons() {
-		if !slices.Contains(s.Input.Addons, addon) && slices.ContainsFunc(s.Store.Writer(addon).List, listedWith) {
-			s.Warn(diag.Problem{
-				Message: "add-on " + addon + " is no longer listed, and stays in the cluster",
-				Remedy:  diag.Remedy{Kind: diag.DeleteAddon, Subject: addon},
-			})
+		problem := diag.Problem{Message: "add-on " + addon + " is no longer listed, and stays in the cluster", Remedy: diag.Remedy{Kind: diag.DeleteAddon, Subject: addon}}
+		switch {
+		case slices.Contains(s.Input.Addons, addon) || slices.Contains(listed, addon):
+		case slices.Contains(disabled, addon):
+			problem.Message = "add-on " + addon + " is not enabled, and stays in the cluster"
+			s.Warn(problem)
+		case slices.ContainsFunc(s.Store.Writer(addon).List, listedWith):
+			s.Warn(problem)
 		}
 	}
 }

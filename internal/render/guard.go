@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/facts"
 	"garboard.dev/garboard/internal/generated"
@@ -25,8 +26,9 @@ type guard struct {
 	ctx context.Context
 	mu  sync.Mutex
 	// facts and vars hold the answers so far, and inserted their size.
-	facts, vars map[string]string
-	inserted    insertions
+	facts    map[string]string
+	vars     map[string]any
+	inserted insertions
 }
 
 // insertions counts the bytes that are put into manifests. Without a limit, a small value named often would fill any memory.
@@ -34,14 +36,14 @@ type insertions int
 
 const mostInserted = 64 << 20
 
-func (n *insertions) add(value string) (string, error) {
-	*n += insertions(len(value))
+func (n *insertions) add(value any) error {
+	*n += insertions(facts.Size(value))
 	if *n > mostInserted {
-		return "", &diag.Problem{
+		return &diag.Problem{
 			Message: fmt.Sprintf("the values that are put in add up to more than the limit of %d MiB", mostInserted>>20), Hint: "Use large values in fewer places.",
 		}
 	}
-	return value, nil
+	return nil
 }
 
 func through[T any](g *guard, call func() (T, error)) (T, error) {
@@ -60,8 +62,11 @@ func (g *guard) drain() {
 }
 
 func (g *guard) wrap(env Env) Env {
-	g.facts, g.vars = map[string]string{}, map[string]string{}
-	guarded := Env{Values: facts.Values{Fact: g.wrapLookup(env.Values.Fact, g.facts), Var: g.wrapLookup(env.Values.Var, g.vars)}}
+	g.facts, g.vars = map[string]string{}, map[string]any{}
+	guarded := Env{Values: facts.Values{Fact: wrapLookup(g, env.Values.Fact, g.facts), Var: wrapLookup(g, env.Values.Var, g.vars)}}
+	guarded.LiveValues = func(from v1alpha1.ValuesFrom) (map[string]any, error) {
+		return through(g, func() (map[string]any, error) { return env.LiveValues(from) })
+	}
 	if env.Cluster != nil {
 		guarded.Cluster = func() (helm.Capabilities, error) { return through(g, env.Cluster) }
 	}
@@ -78,15 +83,15 @@ func (g *guard) wrap(env Env) Env {
 	return guarded
 }
 
-func (g *guard) wrapLookup(lookup facts.Lookup, answers map[string]string) facts.Lookup {
-	return func(name string) (string, error) {
-		return through(g, func() (string, error) {
+func wrapLookup[T any](g *guard, lookup func(string) (T, error), answers map[string]T) func(string) (T, error) {
+	return func(name string) (T, error) {
+		return through(g, func() (T, error) {
 			value, err := lookup(name)
 			if err != nil {
 				return value, err
 			}
 			answers[name] = value
-			return g.inserted.add(value)
+			return value, g.inserted.add(value)
 		})
 	}
 }

@@ -60,7 +60,7 @@ func TestLookupErrorsReachTheFindingsWhole(t *testing.T) {
 	waiting := diag.Needs(diag.Waiting, diag.VariableMissing, "an answer").WithRemedy(diag.Remedy{Kind: diag.StateVariable, Subject: "x"})
 	ask := func(string) (string, error) { return "", new(waiting) }
 	env := render.Env{
-		Values:    facts.Values{Fact: ask, Var: ask},
+		Values:    facts.Values{Fact: ask, Var: func(name string) (any, error) { return ask(name) }},
 		Lookup:    func(_, _, _, _ string) (map[string]any, error) { return nil, new(waiting) },
 		Generated: func(generated.Call) (string, error) { return "", new(waiting) },
 	}

@@ -57,6 +57,7 @@ func (r *renderer) inflate(ctx context.Context, chart kustomize.Chart) []*object
 		release.Layers = append(release.Layers, helm.ParseValues(diag.Position{File: file.Name}, file.Data, nil, &r.Findings))
 	}
 	release.Env.Cluster = r.capabilitiesFor(chart)
+	release.Env.Values.Envsubst = false // It comes later, for all that the kustomization gives.
 	// Two releases of one chart make the same calls, and must not share a password.
 	scope := fmt.Sprintf("-%.4x", sha256.Sum256([]byte(release.Namespace+"/"+release.Name)))
 	scoped := func(call generated.Call) generated.Call {

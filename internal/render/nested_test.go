@@ -25,7 +25,7 @@ func gathered(t *testing.T, files remote.Tree) string {
 		return problems.Error()
 	}
 	spec.Nested = nested
-	out, findings := render.Render(t.Context(), spec, render.Env{Values: facts.Values{Fact: facts.Map(nil), Var: facts.Map(map[string]string{"n": "3"})}})
+	out, findings := render.Render(t.Context(), spec, render.Env{Values: facts.Values{Fact: facts.Map[string](nil), Var: facts.Map(map[string]any{"n": "3"})}})
 	var lines []string
 	for _, o := range out.Objects {
 		data, err := json.Marshal(o.Object["data"])

@@ -68,6 +68,7 @@ func Render(ctx context.Context, spec Spec, env Env) (Rendered, diag.Findings) {
 	g := &guard{ctx: ctx}
 	r := &renderer{spec: spec, env: g.wrap(env), guard: g}
 	r.tree = &source.Tree{Path: spec.Path, Root: spec.Root, Label: spec.Label, Reading: g.wrapReading(spec.Reading), Remote: spec.Nested}
+	r.env.Values.Envsubst = spec.Envsubst
 	done := make(chan struct{})
 	// Neither Kustomize nor text/template can be interrupted, so this can
 	// outlive the call until it next reads a file or calls one of our functions.
@@ -139,6 +140,7 @@ func (r *renderer) run(ctx context.Context) {
 		r.checkIdentities,
 		func() { r.applyPatches(ctx, patches) },
 		r.choose,
+		r.labelNamespace,
 		r.refuseCiphertext,
 	} {
 		step()
@@ -169,7 +171,7 @@ func (r *renderer) load(ctx context.Context) []*object.Object {
 
 func (r *renderer) loadChart(ctx context.Context) []*object.Object {
 	release := helm.Release{
-		Tree: r.tree, Name: r.spec.Name, Namespace: r.namespace(), Layers: r.readValues(ctx), ValuesAt: r.at("values"), Mask: r.placeholders.mask, Env: r.env,
+		Tree: r.tree, Name: cmp.Or(r.spec.ReleaseName, r.spec.Name), Namespace: r.namespace(), Layers: r.readValues(ctx), ValuesAt: r.at("values"), Mask: r.placeholders.mask, Env: r.env,
 	}
 	out := helm.Render(ctx, release, &r.Findings)
 	r.out.Generated = out.Values
@@ -226,7 +228,11 @@ func (r *renderer) checkOptions() {
 		}
 	}
 	const instead = "Use vars, replace or patches instead."
-	check("template", r.spec.Template, source.Plain, "Remove it.")
+	if r.spec.Template && r.tree.Format == source.Kustomize {
+		r.Fail(r.at("template"), "template is for plain manifests and charts, but the source is "+string(r.tree.Format), "Remove it.")
+	}
+	check("releaseName", r.spec.ReleaseName != "", source.Chart, "Remove it.")
+	check("valuesFrom", len(r.spec.ValuesFrom) > 0, source.Chart, instead)
 	check("values", len(r.spec.Values) > 0 && string(r.spec.Values) != "null", source.Chart, instead)
 	check("valuesFiles", len(r.spec.ValuesFiles) > 0, source.Chart, instead)
 }
@@ -282,44 +288,13 @@ func (r *renderer) namespace() string {
 	return cmp.Or(r.spec.Namespace, r.spec.DefaultNamespace, "default")
 }
 
-func (r *renderer) readValues(ctx context.Context) (layers []*object.Object) {
-	for _, path := range r.spec.ValuesFiles {
-		if pos, data, ok := r.readOwn(ctx, path); ok {
-			layers = append(layers, helm.ParseValues(pos, data, nil, &r.Findings))
-		}
-	}
-	if len(r.spec.Values) > 0 {
-		locate := func(path ...string) int { return r.at(append([]string{"values"}, path...)...).Line }
-		layers = append(layers, helm.ParseValues(r.at("values"), r.spec.Values, locate, &r.Findings))
-	}
-	return layers
-}
-
 func (r *renderer) readPatches(ctx context.Context) (patches []kustomize.Patch) {
 	for i, entry := range r.spec.Patches {
 		if entry.Path == "" {
 			patches = append(patches, kustomize.ParsePatch(r.at("patches", strconv.Itoa(i)), []byte(entry.Patch), entry, &r.Findings)...)
-		} else if pos, data, ok := r.readOwn(ctx, entry.Path); ok {
+		} else if pos, data, ok := r.readOwn(ctx, v1alpha1.File{Path: entry.Path}, r.at("patches", strconv.Itoa(i))); ok {
 			patches = append(patches, kustomize.ParsePatch(pos, data, entry, &r.Findings)...)
 		}
 	}
 	return patches
-}
-
-// readOwn reads a text file that garboard.yaml names. It is the user's, so it
-// may lie outside a fetched source.
-func (r *renderer) readOwn(ctx context.Context, path string) (pos diag.Position, data []byte, ok bool) {
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(r.spec.BaseDir, path)
-	}
-	own := source.Tree{Root: r.spec.BaseRoot, Reading: r.tree.Reading}
-	data, err := own.Read(ctx, path)
-	if err != nil {
-		r.Errors.Note(source.Unreadable(path, err))
-		return pos, nil, false
-	}
-	text, problems := manifest.DecodeText(path, data)
-	problems = append(problems, manifest.CheckLimits(path, data)...)
-	r.Errors.Note(problems...)
-	return diag.Position{File: path}, []byte(text), len(problems) == 0
 }

@@ -23,7 +23,8 @@ func rendered(t *testing.T, options string, files remote.Tree) string {
 	spec := render.Spec{Path: "app", Root: "app"}
 	must(t, yaml.UnmarshalStrict([]byte(options), &spec.Addon))
 	out, findings := render.Render(t.Context(), spec, render.Env{Values: facts.Values{
-		Fact: facts.Map(map[string]string{"dnsIP": "10.96.0.10", "openShiftVersion": "4.19.2"}), Var: facts.Map(map[string]string{"n": "3", "odd": "a: [b"}),
+		Fact: facts.Map(map[string]string{"dnsIP": "10.96.0.10", "openShiftVersion": "4.19.2"}),
+		Var:  facts.Map(map[string]any{"n": "3", "odd": "a: [b", "m": map[string]any{"v": json.Number("1.10"), "l": []any{"x", json.Number("2")}}}),
 	}})
 	var lines []string
 	for _, o := range out.Objects {

@@ -36,7 +36,7 @@ func (r *renderer) substitute() {
 	})
 	for _, secret := range r.out.LocalSecrets {
 		// A reference that no object has asked for was not copied, and may stay.
-		_ = facts.Values{Fact: facts.Map(r.guard.facts), Var: facts.Map(r.guard.vars)}.Substitute(secret)
+		_ = facts.Values{Fact: facts.Map(r.guard.facts), Var: facts.Map(r.guard.vars), Envsubst: r.spec.Envsubst}.Substitute(secret)
 	}
 }
 
@@ -70,7 +70,9 @@ func (r *renderer) sets() map[object.ID]string {
 func passedOn(o *object.Object) *object.Object {
 	part := o.Copy()
 	delete(part.Object, "metadata")
-	maps.DeleteFunc(object.Map(part.Object, "spec"), func(key string, _ any) bool { return key != "addons" && key != "vars" })
+	maps.DeleteFunc(object.Map(part.Object, "spec"), func(key string, _ any) bool {
+		return !slices.Contains([]string{"addons", "vars", "environments", "environment"}, key)
+	})
 	return part
 }
 
@@ -188,18 +190,21 @@ func (r *renderer) replace() {
 				r.Errors.Note(diag.From(err).Within(r.at("replace", name), ""))
 			}
 		}
-		value, err := inserted.add(values[name])
-		if err != nil && !r.failed() {
+		err := inserted.add(values[name])
+		if err == nil {
+			return values[name]
+		}
+		if !r.failed() {
 			r.Errors.Note(diag.From(err).Within(r.at("replace", name), ""))
 		}
-		return value
+		return ""
 	}
 	for _, o := range r.out.Objects {
 		rewrite(o.Object, nil, nil, func(text string, path []string) any {
 			name := cmp.Or(p.bare[text], text)
 			value, whole := r.spec.Replace[name]
 			stated := strings.HasSuffix(value, ":int}") || strings.HasSuffix(value, ":bool}")
-			if whole && (stated || name != text && !holdsText(path)) {
+			if whole && (stated || name != text && !facts.HoldsText(path)) {
 				return typed(valueOf(name))
 			}
 			return p.pattern.ReplaceAllStringFunc(name, valueOf)
@@ -215,15 +220,6 @@ func (r *renderer) replace() {
 			r.Warn(r.at("replace", name), "the placeholder "+name+" occurs in no value", "Check its spelling, or remove it.")
 		}
 	}
-}
-
-// holdsText reports whether Kubernetes wants a string at a path of keys, even
-// if it reads like a number.
-func holdsText(path []string) bool {
-	in := func(key string, keys ...string) bool { return slices.Contains(keys, key) }
-	last, parent := path[len(path)-1], path[max(0, len(path)-2)]
-	return in(path[0], "metadata", "data", "stringData") || in(last, "args", "command", "name") ||
-		in(parent, "labels", "annotations", "matchLabels", "selector", "nodeSelector", "env")
 }
 
 func typed(text string) any {

@@ -112,7 +112,10 @@ func TestAddonThatLosesASharedVariableStaysAsItWas(t *testing.T) {
 		{map[string]string{"tier": "new"}, "1 problems, partial true, changes [], renders [b:new a:old-x]"},
 		{map[string]string{"tier": "new", "zone": "y"}, "0 problems, partial false, changes [a b], renders [a:new-y b:new]"},
 	} {
-		set.Spec.Vars = look.vars
+		set.Spec.Vars = map[string]v1alpha1.Value{}
+		for name, text := range look.vars {
+			set.Spec.Vars[name] = v1alpha1.Text(text)
+		}
 		file, _ := Validate(set, "set", nil)
 		taken := sources.Take(t.Context(), set, file, last)
 		next := taken.Over(last)

@@ -38,8 +38,15 @@ type Snapshot struct {
 
 // Variables are those that a set's add-ons share.
 type Variables struct {
-	Vars     map[string]string  `json:"vars,omitempty"`
-	VarsFrom []v1alpha1.VarFrom `json:"varsFrom,omitempty"`
+	Vars         map[string]v1alpha1.Value       `json:"vars,omitempty"`
+	VarsFrom     []v1alpha1.VarFrom              `json:"varsFrom,omitempty"`
+	Environments map[string]v1alpha1.Environment `json:"environments,omitempty"`
+	Environment  string                          `json:"environment,omitempty"`
+}
+
+// with returns the spec of a set that has these variables.
+func (v Variables) with(addons ...v1alpha1.Addon) v1alpha1.AddonSetSpec {
+	return v1alpha1.AddonSetSpec{Vars: v.Vars, VarsFrom: v.VarsFrom, Environments: v.Environments, Environment: v.Environment, Addons: addons}
 }
 
 // Pinned is an add-on whose remote source is fixed by a digest, or whose files are at hand.

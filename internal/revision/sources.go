@@ -42,8 +42,7 @@ func Place(set *v1alpha1.AddonSet) string { return "AddonSet " + set.Namespace +
 
 // Validate checks what the CRD cannot. The arguments after set are those of config.OfSet.
 func Validate(set *v1alpha1.AddonSet, name string, line func(path ...string) int) (*config.File, diag.Problems) {
-	spec := set.Spec
-	return config.OfSet(v1alpha1.Addons{Vars: spec.Vars, VarsFrom: spec.VarsFrom, ReserveIPs: spec.ReserveIPs, Addons: spec.Addons}, name, line)
+	return config.OfSet(set.Spec, name, line)
 }
 
 // Reference is a ConfigMap or a Secret in a set's namespace.
@@ -73,14 +72,18 @@ type Taken struct {
 
 // Take pins a set's sources. Those that are as in known, which may be nil, are not checked again.
 func (s Sources) Take(ctx context.Context, set *v1alpha1.AddonSet, file *config.File, known *Snapshot) Taken {
-	sources := addon.Listed("", file)
+	sources := addon.Listed(file.Entries())
 	t := Taken{broken: map[string]bool{}, all: Snapshot{
-		Version: formatVersion, Variables: Variables{file.Vars, file.VarsFrom}, ReserveIPs: file.ReserveIPs, Addons: make([]Pinned, len(sources)),
+		Version: formatVersion, Variables: Variables{file.Vars, file.VarsFrom, file.Environments, file.Environment}, ReserveIPs: file.ReserveIPs, Addons: make([]Pinned, len(sources)),
 	}}
 	problems := make([]diag.Problems, len(sources))
 	var wg parallel.Group
 	for i, source := range sources {
 		wg.Go(func() {
+			if source.Enabled == v1alpha1.Off {
+				t.all.Addons[i].Addon = source.Addon
+				return
+			}
 			t.all.Addons[i], problems[i] = s.pin(ctx, set, source)
 			if before, _ := known.find(source.Name); len(problems[i]) == 0 && !same(before, t.all.whole(t.all.Addons[i])) {
 				problems[i] = s.try(ctx, set, source, t.all.Addons[i])
@@ -171,7 +174,8 @@ func (p Pinned) checkChartIsAlone() error {
 	for _, name := range slices.Sorted(maps.Keys(p.Files)) {
 		isName := func(file string) bool { return path.Clean(file) == name }
 		isPatch := slices.ContainsFunc(p.Patches, func(patch v1alpha1.Patch) bool { return isName(patch.Path) })
-		if name == chart || isPatch || slices.ContainsFunc(p.ValuesFiles, isName) {
+		isInput := slices.ContainsFunc(slices.Concat(p.ValuesFiles, p.VarsFiles), func(file v1alpha1.File) bool { return isName(file.Path) })
+		if name == chart || isPatch || isInput {
 			continue
 		}
 		objects, _ := manifest.Parse(name, p.Files[name])
@@ -253,6 +257,19 @@ type Opened struct {
 // Whole is false if a source could not be fetched, so that it is worth opening again.
 func (o *Opened) Whole() bool { return !o.incomplete }
 
+// On returns what a cluster gets of the revision: the add-ons that are enabled there.
+func (o *Opened) On(m member.Member) Opened {
+	on := *o
+	on.Sources = addon.EnabledOn(o.Sources, m.Facts)
+	on.Policies = map[string]work.Policy{}
+	for _, source := range on.Sources {
+		policy := o.Policies[source.Name]
+		policy.Writer.List, policy.Writer.Disabled, policy.Writer.DependsOn = source.List, source.Disabled, source.DependsOn
+		on.Policies[source.Name] = policy
+	}
+	return on
+}
+
 // Settings returns what a set's add-ons share on every cluster.
 func Settings(inventoryNamespace string) addon.Settings {
 	return addon.Settings{Namespace: "default", InventoryNamespace: inventoryNamespace}
@@ -271,6 +288,9 @@ func (s Sources) Open(ctx context.Context, set *v1alpha1.AddonSet, snapshot *Sna
 	for i, p := range snapshot.Addons {
 		wg.Go(func() {
 			source := &o.Sources[i]
+			if source.Enabled == v1alpha1.Off {
+				return
+			}
 			policy, problems := source.Policy()
 			var missing diag.Problems
 			if len(problems) == 0 {
@@ -294,17 +314,22 @@ func (s Sources) Open(ctx context.Context, set *v1alpha1.AddonSet, snapshot *Sna
 
 // sources checks the add-ons as if a set stated them.
 func (s *Snapshot) sources(place string) ([]addon.Source, diag.Problems) {
-	list := v1alpha1.Addons{Vars: s.Vars, VarsFrom: s.VarsFrom, ReserveIPs: s.ReserveIPs}
+	list := s.with()
+	list.ReserveIPs = s.ReserveIPs
 	for _, p := range s.Addons {
+		if p.Shared != nil {
+			p.Enabled = "" // It names its own variables, and is checked with them below.
+		}
 		list.Addons = append(list.Addons, p.Addon)
 	}
 	file, problems := config.OfSet(list, place, nil)
-	sources := addon.Listed("", file)
+	sources := addon.Listed(file.Entries())
 	for i, p := range s.Addons {
 		if p.Shared != nil {
 			p.DependsOn = nil
-			_, own := config.OfSet(v1alpha1.Addons{Vars: p.Shared.Vars, VarsFrom: p.Shared.VarsFrom, Addons: []v1alpha1.Addon{p.Addon}}, place, nil)
-			sources[i].Shared = addon.Variables{Stated: p.Shared.Vars, From: p.Shared.VarsFrom}
+			alone, own := config.OfSet(p.Shared.with(p.Addon), place, nil)
+			entry := alone.Entries()[0]
+			sources[i].Shared, sources[i].Enabled = entry.Shared, entry.Enabled
 			problems = append(problems, own...)
 		}
 	}

@@ -85,7 +85,7 @@ func TestListsAndManifestsInPagesLoad(t *testing.T) {
 			lists++
 			file, findings := config.Parse(config.FileName, []byte(e.text))
 			if file != nil {
-				for _, source := range addon.Listed(config.FileName, file) {
+				for _, source := range addon.Listed(file.Entries()) {
 					_, problems := source.Policy()
 					findings.Errors = append(findings.Errors, problems...)
 				}
@@ -140,8 +140,7 @@ func addonSetsAreAccepted(t *testing.T, sh *shell) {
 		if err := yaml.UnmarshalStrict([]byte(e.text), &set); err != nil {
 			t.Fatalf("%s: %v", e.page, err)
 		}
-		list := v1alpha1.Addons{Addons: set.Spec.Addons, Vars: set.Spec.Vars, VarsFrom: set.Spec.VarsFrom, ReserveIPs: set.Spec.ReserveIPs}
-		if _, problems := config.OfSet(list, e.page, nil); len(problems) > 0 {
+		if _, problems := config.OfSet(set.Spec, e.page, nil); len(problems) > 0 {
 			t.Error(problems)
 		}
 	}

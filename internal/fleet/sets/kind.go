@@ -139,9 +139,8 @@ func Assignment(set *v1alpha1.AddonSet, opened *revision.Opened, massPrune bool,
 		a.Identity.Groups = strings.Join(who.Groups, "\n")
 	}
 	if opened != nil {
-		a.Opened = *opened
-		a.Policies = map[string]work.Policy{}
-		for name, policy := range opened.Policies {
+		a.Opened = opened.On(m)
+		for name, policy := range a.Policies {
 			policy.Writer.Owner = a.Owner
 			policy.Writer.Take = a.Take
 			policy.AllowMassPrune = massPrune

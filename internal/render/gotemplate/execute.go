@@ -9,15 +9,18 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"text/template"
 	"text/template/parse"
 
 	"github.com/Masterminds/sprig/v3"
+	"sigs.k8s.io/yaml"
 
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/facts"
 	"garboard.dev/garboard/internal/generated"
 	"garboard.dev/garboard/internal/manifest"
+	"garboard.dev/garboard/internal/object"
 )
 
 // templateName serves for every file, whose own name could hold a % that
@@ -98,6 +101,10 @@ func repeatableFuncs() template.FuncMap {
 		delete(funcs, name)
 	}
 	maps.Copy(funcs, OrderedFuncs())
+	funcs["toYaml"] = func(value any) (string, error) {
+		data, err := yaml.Marshal(value)
+		return strings.TrimSuffix(string(data), "\n"), err
+	}
 	funcs["fail"] = func(message string) (string, error) { return "", refusalError(message) }
 	return funcs
 }
@@ -130,6 +137,10 @@ func rootScope(values facts.Values) scope {
 	under := func(prefix string) scope {
 		return func(name string) (any, error) { return values.Expand("${" + prefix + name + "}") }
 	}
+	vars := scope(func(name string) (any, error) {
+		value, err := values.Evaluate("${vars." + name + "}")
+		return wholeNumbers(value), err
+	})
 	cluster := scope(func(name string) (any, error) {
 		if name == "labels" {
 			return under("cluster.labels."), nil
@@ -141,11 +152,21 @@ func rootScope(values facts.Values) scope {
 		case "cluster":
 			return cluster, nil
 		case "vars":
-			return under("vars."), nil
+			return vars, nil
 		default:
-			return under("vars.")(name)
+			return vars(name)
 		}
 	}
+}
+
+// wholeNumbers makes them fit to compare. Other numbers stay as they were written, or 1.10 would print as 1.1.
+func wholeNumbers(value any) any {
+	return object.Rescalar(map[string]any{"": value}, func(scalar any) any {
+		if whole, isWhole := facts.Plain(scalar).(int64); isWhole {
+			return whole
+		}
+		return scalar
+	})[""]
 }
 
 const needFunc = "garboardNeed"

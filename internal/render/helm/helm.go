@@ -14,6 +14,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
+	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/facts"
 	"garboard.dev/garboard/internal/generated"
@@ -30,6 +31,8 @@ import (
 type Env struct {
 	// Values is asked only for the references that the source holds.
 	Values facts.Values
+	// LiveValues reads an entry of valuesFrom.
+	LiveValues func(v1alpha1.ValuesFrom) (map[string]any, error)
 	// Cluster is asked for a chart. If it is nil, Helm's defaults apply.
 	Cluster func() (Capabilities, error)
 	// Lookup is Helm's lookup. An empty name lists, and what is absent gives
