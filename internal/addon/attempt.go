@@ -6,8 +6,10 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"garboard.dev/garboard/internal/apierror"
+	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/discover"
 	"garboard.dev/garboard/internal/facts"
@@ -24,6 +26,9 @@ type target struct {
 	reader *discover.Reader
 	// live says that the reader has a cluster, and early that it has none yet, but will.
 	live, early bool
+	// client and kinds are set if it is live.
+	client *cluster.Client
+	kinds  *cluster.Kinds
 }
 
 // attempt is one try at loading one add-on.
@@ -48,6 +53,10 @@ type attempt struct {
 	// consulted lists the objects that a chart found by name, and secretUIDs joins the UIDs of the Secrets among all that it found.
 	consulted  []object.ID
 	secretUIDs string
+	// usedFacts says that a fact was answered. With otherFacts, each answer is changed.
+	usedFacts, otherFacts bool
+	// restUntil is set if rendering has taken too long.
+	restUntil time.Time
 }
 
 func newAttempt(ctx context.Context, s Source, settings Settings, t target) *attempt {
@@ -110,11 +119,21 @@ func (a *attempt) load() load {
 		findings.Warnings = nil
 	}
 	volatile := a.live && (len(a.values) > 0 || (a.chart && len(a.DependsOn) > 0))
-	return load{input: input, warnings: findings.Warnings, asked: a.asked, volatile: volatile, generated: a.stored()}
+	return load{input: input, warnings: findings.Warnings, asked: a.asked, usedFacts: a.usedFacts, restUntil: a.restUntil, volatile: volatile, generated: a.stored()}
 }
 
 func (a *attempt) render(env render.Env) (render.Rendered, diag.Findings) {
-	rendered, findings := render.Render(a.ctx, a.Spec, env)
+	ctx := a.ctx
+	if limit := a.settings.RenderLimit; limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+	}
+	rendered, findings := render.Render(ctx, a.Spec, env)
+	if ctx.Err() != nil && a.ctx.Err() == nil {
+		a.restUntil = time.Now().Add(slowRetry)
+		findings.Errors = diag.Problems{{Pos: a.Position(), Message: "rendering took more than " + a.settings.RenderLimit.String(), Hint: "Check what its templates loop over."}}
+	}
 	for i, problem := range findings.Errors {
 		// A file that is missing has no line, but the add-on that names it has.
 		if problem.Code == diag.NoSuchFile && a.At != nil {
@@ -143,7 +162,7 @@ func (a *attempt) env(standIns bool) render.Env {
 		Cluster: func() (helm.Capabilities, error) {
 			a.chart = true
 			version, apiVersions, err := a.reader.Capabilities(a.ctx)
-			return helm.Capabilities{Version: version, APIVersions: apiVersions}, a.answer(err)
+			return helm.Capabilities{Version: a.screenedVersion(version), APIVersions: apiVersions}, a.answer(err)
 		},
 		Lookup:    a.lookUp,
 		Generated: a.recall,
@@ -166,7 +185,11 @@ func (a *attempt) lookUp(apiVersion, kind, namespace, name string) (map[string]a
 }
 
 func (a *attempt) fact(name string) (string, error) {
-	value, err := a.reader.Fact(a.ctx, name)
+	value, err := a.screenedFact(name)
+	a.usedFacts = a.usedFacts || err == nil
+	if a.otherFacts && err == nil {
+		value = otherValue(value)
+	}
 	if fault, ok := errors.AsType[*diag.Problem](err); a.early && (err == nil || (ok && fault.Code != diag.Unknown)) {
 		a.asked = true
 		return value, err // A flag gives it, or no cluster would.

@@ -7,6 +7,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/diag"
@@ -24,6 +25,8 @@ type Settings struct {
 	Overrides discover.Overrides
 	// InventoryNamespace is also where generated passwords are kept.
 	InventoryNamespace string
+	// RenderLimit, if set, is how long one add-on may take to render.
+	RenderLimit time.Duration
 }
 
 // Loader turns sources into the input of one run. An add-on is loaded as soon
@@ -56,6 +59,10 @@ type load struct {
 	edition int
 	// stale says that it stands only until it has been loaded again.
 	stale bool
+	// usedFacts says that it has facts in it, and has yet to be checked by refusePassedOn.
+	usedFacts bool
+	// restUntil is how long it is not loaded again.
+	restUntil time.Time
 }
 
 // settled reports whether another attempt would change nothing.
@@ -104,7 +111,7 @@ func (l *Loader) Forget() {
 	l.reads = discover.Reads{}
 	l.frozen = false
 	for i := range l.loads {
-		l.loads[i].stale = l.loads[i].asked
+		l.loads[i].stale = l.loads[i].asked && time.Now().After(l.loads[i].restUntil)
 	}
 }
 
@@ -120,7 +127,7 @@ func (l *Loader) Offline(ctx context.Context) *plan.Input {
 
 // Live loads the rest from a cluster.
 func (l *Loader) Live(ctx context.Context, client *cluster.Client, kinds *cluster.Kinds) *plan.Input {
-	return l.attempt(ctx, target{reader: discover.New(client, kinds, l.settings.Overrides), live: true})
+	return l.attempt(ctx, target{reader: discover.New(client, kinds, l.settings.Overrides), live: true, client: client, kinds: kinds})
 }
 
 func (l *Loader) attempt(ctx context.Context, t target) *plan.Input {
@@ -140,7 +147,8 @@ func (l *Loader) attempt(ctx context.Context, t target) *plan.Input {
 		}
 	}
 	wg.Wait()
-	if busy && (l.Outdated == nil || !l.Outdated()) {
+	l.refusePassedOn(ctx, t, loads)
+	if !busy || l.Outdated == nil || !l.Outdated() {
 		l.loads = loads
 	}
 	l.reads.Add(t.reader.Reads())

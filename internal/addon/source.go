@@ -39,6 +39,9 @@ type Source struct {
 	// Secret is set if the files come from a Secret, and is known only to its readers. All in them but names is masked.
 	Secret string
 
+	// Screen, if set, decides which facts and variables it is rendered with.
+	Screen Screen
+
 	// lease keeps a fetched source in the cache: it is rendered again for as long as it is applied.
 	lease fetch.Lease
 	// loaded is the outcome for every cluster, if there is one.

@@ -52,7 +52,7 @@ func (a *attempt) read(from v1alpha1.VarFrom) (variables.Found, error) {
 	value, known := a.values[key]
 	if !known {
 		var err error
-		value, err = a.reader.Var(a.ctx, from)
+		value, err = a.screenedVariable(from)
 		err = a.answer(err)
 		if err != nil {
 			return variables.Found{}, err

@@ -39,6 +39,8 @@ type Client struct {
 
 	// unaggregated says that the server was last seen to lack aggregated discovery, as those before 1.30 may.
 	unaggregated atomic.Bool
+	// version is the last answer of Version, or nil.
+	version atomic.Pointer[string]
 }
 
 // New makes a client. It sends nothing, so the server need not exist yet.

@@ -68,5 +68,16 @@ func (c *Client) Version(ctx context.Context) (string, error) {
 	if json.Unmarshal(a.body, &info) != nil || info.GitVersion == "" {
 		return "", errors.New("the server's answer is not a version")
 	}
+	c.version.Store(&info.GitVersion)
 	return info.GitVersion, nil
+}
+
+// VersionMayDiffer asks again, if Version has been called before. A server that does not answer may be another.
+func (c *Client) VersionMayDiffer(ctx context.Context) bool {
+	known := c.version.Load()
+	if known == nil {
+		return false
+	}
+	now, err := c.Version(ctx)
+	return err != nil || now != *known
 }

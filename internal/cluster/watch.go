@@ -65,6 +65,8 @@ type Follower interface {
 	Listed(all []*Live, version string)
 	// Changed gives an object that has changed since, or has gone from the selection.
 	Changed(live *Live, gone bool)
+	// Resumed says that the watch has ended, and goes on where it was. That may be with another server.
+	Resumed()
 }
 
 // Follow lists and then watches, until ctx ends or events may have been missed. It always returns an error.
@@ -93,6 +95,7 @@ func (c *Client) Follow(ctx context.Context, q Query, f Follower) error {
 		if err == nil {
 			select {
 			case <-pause:
+				f.Resumed()
 			case <-ctx.Done():
 				err = ctx.Err()
 			}

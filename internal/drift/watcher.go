@@ -46,6 +46,7 @@ type Watcher struct {
 	// refused holds the queries that this identity may not watch, or the server cannot.
 	refused map[cluster.Query]bool
 	lost    bool
+	resumed bool
 	crash   *parallel.Panic
 }
 
@@ -92,6 +93,15 @@ func (w *Watcher) Acknowledge() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.lost = false
+}
+
+// TakeResumed reports whether a watch has reconnected since the last call.
+func (w *Watcher) TakeResumed() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	resumed := w.resumed
+	w.resumed = false
+	return resumed
 }
 
 // Blind names the kinds that cannot be watched.
@@ -300,6 +310,14 @@ func (s *stream) Changed(live *cluster.Live, gone bool) {
 		delete(s.actual, id)
 	}
 	s.judge(id)
+}
+
+// Resumed implements cluster.Follower.
+func (s *stream) Resumed() {
+	s.watcher.mu.Lock()
+	defer s.watcher.mu.Unlock()
+	s.watcher.resumed = true
+	s.watcher.wake()
 }
 
 func (s *stream) expect(expected map[object.ID]expectation) {

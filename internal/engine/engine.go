@@ -100,13 +100,7 @@ func (r *Run) addRetired() {
 	s := r.state
 	if s.Retired == nil {
 		s.Retired = map[string]inventory.Writer{}
-		for _, addon := range s.Store.Addons() {
-			w := s.Store.Writer(addon)
-			covered := slices.ContainsFunc(s.Retire, func(retirement work.Retirement) bool { return retirement.Covers(addon, w.Owner) })
-			if covered && !slices.Contains(s.Input.Addons, addon) {
-				s.Retired[addon] = w
-			}
-		}
+		pickRetired(s)
 	}
 	lacking := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Retired)), func(addon string) bool { return slices.Contains(s.Input.Addons, addon) })
 	if len(lacking) > 0 {
@@ -148,7 +142,9 @@ func (r *Run) preflight(ctx context.Context, c Cluster) (*pass, *outcome.Result)
 			return p, nil
 		}
 		for addon, problems := range faults {
-			problems[0].Code = diag.Refused
+			if problems[0].Phase == diag.Failed {
+				problems[0].Code = diag.Refused
+			}
 			r.refused[addon] = problems
 		}
 		r.state.Input = r.state.Input.Without(r.refused)

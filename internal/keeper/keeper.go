@@ -52,6 +52,8 @@ type Report struct {
 	Run int
 	// Gated says that the server does not answer, or has refused us.
 	Gated bool
+	// Forbidden says that it is Gated only because the identity lacks a right.
+	Forbidden bool
 	// Transient says that some of what waits should pass by itself within moments.
 	Transient bool
 	// Repairs is the drift that has been repaired since the last report.
@@ -157,7 +159,7 @@ func (s *session) pass(ctx context.Context) {
 	s.warnings = slices.Clone(s.carried)
 	s.warnings.Note(result.Warnings...)
 	result.Warnings = slices.Clone(s.warnings)
-	report := Report{Result: result, Run: s.last.Run, Gated: s.run.Gated(), Transient: s.run.Pace().Transient}
+	report := Report{Result: result, Run: s.last.Run, Gated: s.run.Gated(), Forbidden: s.run.Forbidden(), Transient: s.run.Pace().Transient}
 	if !report.Gated {
 		if s.last.Gated {
 			s.watcher.Retry()
@@ -230,6 +232,10 @@ func (s *session) expect(now time.Time) {
 func (s *session) wait(ctx context.Context) step {
 	for ctx.Err() == nil {
 		s.watcher.Repanic()
+		// Behind a load balancer, an upgrade of Kubernetes shows in nothing else.
+		if s.watcher.TakeResumed() && !s.last.Gated && s.keeper.Client.VersionMayDiffer(ctx) {
+			return reload
+		}
 		now := time.Now()
 		if fights := s.fights.Open(now); len(fights) != len(s.last.Fights) {
 			s.last.Fights = fights

@@ -40,12 +40,15 @@ type gate struct {
 	interval     time.Duration
 	failures     int
 	refusedSince time.Time
+	// forbidden says that the server knows the identity, but denies it something.
+	forbidden bool
 }
 
 // open returns the server's kinds, or why it cannot be used.
 func (g *gate) open(ctx context.Context) (*cluster.Kinds, *outcome.Blocker) {
 	kinds, err := g.try(ctx)
 	g.closed = err != nil
+	g.forbidden = apierror.Is(err, apierror.Forbidden)
 	if err == nil {
 		g.failures = 0
 		g.refusedSince = time.Time{}

@@ -160,6 +160,9 @@ func (r *Run) Wait(ctx context.Context) {
 // Gated reports whether the last pass found no server that would let it in.
 func (r *Run) Gated() bool { return r.gate.closed }
 
+// Forbidden reports whether it was Gated for lack of a right.
+func (r *Run) Forbidden() bool { return r.gate.forbidden }
+
 // Pace is for a caller that has watches of its own, and so does not Wait.
 func (r *Run) Pace() engine.Pace { return r.engine.Pace() }
 

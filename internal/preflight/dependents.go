@@ -16,8 +16,13 @@ import (
 
 // checkDependents refuses to delete an add-on from under what needs it.
 func (c Checker) checkDependents(ctx context.Context, addon string) diag.Problems {
-	if c.state.Mode != work.Delete || c.state.Policies[addon].IgnoreDependents {
+	_, retired := c.state.Retired[addon]
+	if (c.state.Mode != work.Delete && !retired) || c.state.Policies[addon].IgnoreDependents {
 		return nil
+	}
+	anyway := "To delete it anyway, pass --ignore-dependents."
+	if retired {
+		anyway = "To delete it anyway, set allowMassPrune."
 	}
 	var dependents []string
 	for _, other := range c.state.Store.Addons() {
@@ -28,14 +33,14 @@ func (c Checker) checkDependents(ctx context.Context, addon string) diag.Problem
 	if len(dependents) > 0 {
 		return diag.Problems{{
 			Message: fmt.Sprintf("add-on %s is needed by add-on %s", addon, phrase.Some(dependents, 5)),
-			Hint:    "Delete them together, or take it out of dependsOn and apply. To delete it anyway, pass --ignore-dependents.",
+			Hint:    "Delete them together, or take it out of dependsOn and apply. " + anyway,
 		}}
 	}
 	stranded, err := c.stranded(ctx, addon)
 	if err != nil {
 		return diag.Problems{{
 			Message: fmt.Sprintf("cannot tell whether add-on %s is still needed: %s", addon, c.explain.Message(object.ID{}, err)),
-			Hint:    "Run the same command again. To delete it anyway, pass --ignore-dependents.",
+			Hint:    "Run the same command again. " + anyway,
 		}}
 	}
 	if len(stranded) == 0 {
@@ -43,7 +48,7 @@ func (c Checker) checkDependents(ctx context.Context, addon string) diag.Problem
 	}
 	return diag.Problems{{
 		Message: fmt.Sprintf("add-on %s defines the kind of %s, whose finalizers no one would remove once it is gone", addon, object.SomeOf(stranded)),
-		Hint:    "Delete those objects first, or their add-on in the same run. To delete it anyway, pass --ignore-dependents.",
+		Hint:    "Delete those objects first, or their add-on in the same run. " + anyway,
 	}}
 }
 

@@ -53,6 +53,7 @@ func (c Checker) Objects(ctx context.Context, addons []string) (Faults, *outcome
 		c.checkMassPrune,
 		c.checkGenerated,
 		c.checkDependents,
+		c.checkOnlyAdds,
 	}
 	faults := Faults{}
 	for _, addon := range addons {

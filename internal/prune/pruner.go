@@ -89,7 +89,7 @@ func (p *Pruner) claimsOn(rm *work.Removal, live *cluster.Live) Claims {
 	for _, addon := range live.Managed().Addons() {
 		leaves := p.state.Leaves(addon, rm.ID)
 		claims.Managed = claims.Managed || leaves
-		if addon != rm.Addon && (!leaves || p.state.Policies[addon].NoPrune) {
+		if addon != rm.Addon && (!leaves || (p.state.Policies[addon].NoPrune && !p.state.Ending(addon))) {
 			claims.Heirs = append(claims.Heirs, addon)
 		}
 	}

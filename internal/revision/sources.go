@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -272,7 +273,7 @@ func (o *Opened) On(m member.Member) Opened {
 
 // Settings returns what a set's add-ons share on every cluster.
 func Settings(inventoryNamespace string) addon.Settings {
-	return addon.Settings{Namespace: "default", InventoryNamespace: inventoryNamespace}
+	return addon.Settings{Namespace: "default", InventoryNamespace: inventoryNamespace, RenderLimit: 30 * time.Second}
 }
 
 // Open makes a snapshot ready to apply. It puts files in dir, which must stay for as long as the result is in use.

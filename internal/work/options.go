@@ -38,6 +38,8 @@ type Policy struct {
 	Checks []*health.Rule
 	// MayBeEmpty accepts a source with no objects.
 	MayBeEmpty bool
+	// OnlyAdds makes the add-on wait if it would change or prune an object.
+	OnlyAdds bool
 	// IgnoreDependents deletes the add-on although another depends on it.
 	IgnoreDependents bool
 	// Predecessor, if set, applied the add-on before us.
@@ -59,6 +61,10 @@ type Predecessor struct {
 type Retirement struct {
 	Owner  string
 	Spared []string
+	// IgnoreDependents is as in Policy.
+	IgnoreDependents bool
+	// Orphan deletes nothing. An add-on only gives up the objects that one in the input has too.
+	Orphan bool
 }
 
 // Covers reports whether an add-on with that owner is to go.

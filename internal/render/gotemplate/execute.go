@@ -30,6 +30,7 @@ const templateName = "file"
 // Execute replaces each file's data with its output. It looks nothing up unless all files parse and findings has no error.
 func Execute(ctx context.Context, files []manifest.File, values facts.Values, findings *diag.Findings) {
 	funcs := repeatableFuncs()
+	maps.Copy(funcs, new(Budget).Funcs(ctx))
 	funcs[needFunc] = func(receiver any, names ...any) (any, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -45,6 +46,7 @@ func Execute(ctx context.Context, files []manifest.File, values facts.Values, fi
 		}
 		for _, defined := range t.Templates() {
 			deferLookups(defined.Root)
+			countSteps(defined.Root)
 		}
 		templates[i] = t
 	}

@@ -60,7 +60,7 @@ func (r *renderer) execute(ctx context.Context, c *chart.Chart, top common.Value
 		return output, g.values
 	}
 	problem := files.Problem(err, r.Tree.Whole())
-	if own := cmp.Or(lookupErr, g.recallErr); own != nil {
+	if own := cmp.Or(lookupErr, g.recallErr, g.budget.Spent); own != nil {
 		problem = diag.From(own).Within(problem.Pos, "")
 	} else if failure := chartFailure.FindStringSubmatch(err.Error()); failure != nil {
 		problem.Message = "the chart refuses its values" + files.OwnWords(failure[1])

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"text/template"
@@ -16,6 +17,7 @@ import (
 	"github.com/Masterminds/sprig/v3"
 
 	"garboard.dev/garboard/internal/generated"
+	"garboard.dev/garboard/internal/render/gotemplate"
 )
 
 // generators makes a chart's generators repeatable. It tells each call by the template
@@ -26,6 +28,7 @@ type generators struct {
 	funcs template.FuncMap // for the engine
 	sprig template.FuncMap
 
+	budget    gotemplate.Budget
 	recall    generated.Recall
 	recallErr error
 	values    []generated.Value
@@ -59,17 +62,17 @@ func newGenerators(ctx context.Context, recall generated.Recall) *generators {
 		},
 		includeFunc: func(index int, name string) (string, error) {
 			g.frame().caller[name] = g.includes[index]
-			return name, ctx.Err()
+			return name, g.budget.Step(ctx, 1)
 		},
 		rangeFunc: func() string {
 			f := g.frame()
 			f.items = append(f.items, nil)
 			return ""
 		},
-		itemFunc: func(key, value any) string {
+		itemFunc: func(key, value any) (string, error) {
 			f := g.frame()
 			f.items[len(f.items)-1] = &generated.Item{Key: key, Value: value}
-			return ""
+			return "", g.budget.Step(ctx, 1)
 		},
 		rangeEndFunc: func() string {
 			f := g.frame()
@@ -77,6 +80,7 @@ func newGenerators(ctx context.Context, recall generated.Recall) *generators {
 			return ""
 		},
 	}
+	maps.Copy(g.funcs, g.budget.Funcs(ctx))
 	// These serve text that is given to tpl, whose calls have no site.
 	for _, name := range generated.Functions() {
 		g.funcs[name] = g.wrap(name, site{})
