@@ -62,6 +62,8 @@ type AddonSetSpec struct {
 	TakeOwnership bool `json:"takeOwnership,omitempty"`
 	// AllowMassPrune prunes even if a source looks empty, wrong or cut off.
 	AllowMassPrune bool `json:"allowMassPrune,omitempty"`
+	// Decryption has the keys for files that SOPS has encrypted.
+	Decryption *Decryption `json:"decryption,omitempty"`
 	// Impersonate is whom to act as in the clusters.
 	Impersonate *Identity `json:"impersonate,omitempty"`
 	// InventoryNamespace is where the add-ons' inventories are kept in each cluster.
@@ -91,6 +93,12 @@ const (
 	DeletionOrphan DeletionPolicy = "Orphan"
 	DeletionDelete DeletionPolicy = "Delete"
 )
+
+// Decryption has the keys for files that SOPS has encrypted.
+type Decryption struct {
+	// SecretRef holds age keys under any key, and logins under sops.aws-kms, sops.gcp-kms, sops.azure-kv and sops.vault-token.
+	SecretRef Reference `json:"secretRef"`
+}
 
 // Identity is a user of a target cluster.
 type Identity struct {

@@ -544,6 +544,24 @@ spec:
                     cluster'
                   rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions)
                     && size(self.matchExpressions) > 0)
+              decryption:
+                description: Decryption has the keys for files that SOPS has encrypted.
+                properties:
+                  secretRef:
+                    description: SecretRef holds age keys under any key, and logins
+                      under sops.aws-kms, sops.gcp-kms, sops.azure-kv and sops.vault-token.
+                    properties:
+                      name:
+                        description: Name is the object's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
               deletionPolicy:
                 description: |-
                   DeletionPolicy decides the objects of an add-on that leaves the set, of a

@@ -46,6 +46,8 @@ type attempt struct {
 	values map[string]discover.Value
 	// hidden holds the secret texts that the rendering has used.
 	hidden map[string]bool
+	// salts has an entry for each file that it has decrypted.
+	salts map[string]bool
 	// unsaved, if set, stands in for the Secret with what a chart has generated.
 	unsaved map[string]string
 	// store is what a chart has generated, now and before. It is nil until it is read.
@@ -61,7 +63,7 @@ type attempt struct {
 
 func newAttempt(ctx context.Context, s Source, settings Settings, t target) *attempt {
 	s.DefaultNamespace = settings.Namespace
-	return &attempt{ctx: ctx, Source: s, target: t, settings: settings, values: map[string]discover.Value{}, hidden: map[string]bool{}}
+	return &attempt{ctx: ctx, Source: s, target: t, settings: settings, values: map[string]discover.Value{}, hidden: map[string]bool{}, salts: map[string]bool{}}
 }
 
 func (a *attempt) load() load {
@@ -158,6 +160,7 @@ func (a *attempt) addon(rendered render.Rendered) plan.Addon {
 func (a *attempt) env(standIns bool) render.Env {
 	return render.Env{
 		Values:     a.scope(standIns).Values(),
+		Decrypt:    a.decrypter(a.secret(standIns)),
 		LiveValues: a.liveValues(standIns),
 		Cluster: func() (helm.Capabilities, error) {
 			a.chart = true

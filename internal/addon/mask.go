@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/object"
@@ -54,22 +55,36 @@ func (a *attempt) maskVariables(rendered render.Rendered, findings *diag.Finding
 	}
 	var mask *redact.Mask
 	public, trial := a.render(a.env(true))
-	if len(trial.Errors) == 0 {
-		mask = redact.MaskDifferences(rendered.Objects, public.Objects, secrets)
-	} else {
+	switch {
+	case len(trial.Errors) > 0:
 		mask = redact.MaskAll(rendered.Objects, secrets)
-		for _, o := range rendered.Objects {
-			if ref := o.ID().Ref(); redact.Variables(ref, secrets) != ref {
-				findings.Errors = append(findings.Errors, redact.SecretName(o))
-			}
-		}
+		findings.Errors = append(findings.Errors, a.secretNames(rendered.Objects)...)
+	case len(a.salts) > 0:
+		matchGenerated(rendered.Objects, public.Objects)
+		mask = redact.MaskDifferences(rendered.Objects, public.Objects, secrets)
+		maskConditional(mask, rendered.Objects, public.Objects)
+	default:
+		mask = redact.MaskDifferences(rendered.Objects, public.Objects, secrets)
 	}
+	mask.Key = a.fileSalt()
 	for _, key := range slices.Sorted(maps.Keys(a.values)) {
 		if value := a.values[key]; value.Secret {
 			mask.Key += string(value.UID)
 		}
 	}
 	return mask
+}
+
+// secretNames finds the names in which a secret can be seen. A user who is called like the add-on is no such case.
+func (a *attempt) secretNames(objects []*object.Object) (problems diag.Problems) {
+	stated := strings.Join([]string{a.Name, a.ReleaseName, a.Namespace}, " ")
+	secrets := slices.DeleteFunc(a.secrets(), func(text string) bool { return strings.Contains(stated, text) })
+	for _, o := range objects {
+		if ref := o.ID().Ref(); redact.Variables(ref, secrets) != ref {
+			problems = append(problems, redact.SecretName(o))
+		}
+	}
+	return problems
 }
 
 // maskSecretSource is for a source that is a Secret. Of its values, Garboard's own messages name only addresses.

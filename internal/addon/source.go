@@ -21,6 +21,7 @@ import (
 	"garboard.dev/garboard/internal/origin"
 	"garboard.dev/garboard/internal/plan"
 	"garboard.dev/garboard/internal/render"
+	"garboard.dev/garboard/internal/sops"
 	"garboard.dev/garboard/internal/variables"
 	"garboard.dev/garboard/internal/work"
 )
@@ -36,6 +37,8 @@ type Source struct {
 	Environment string
 	// Origin is set for an add-on of the command line.
 	Origin origin.Origin
+	// Keys, if set, open the files that SOPS has encrypted.
+	Keys *sops.Keys
 	// Secret is set if the files come from a Secret, and is known only to its readers. All in them but names is masked.
 	Secret string
 

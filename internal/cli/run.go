@@ -19,6 +19,7 @@ import (
 	"garboard.dev/garboard/internal/pipeline"
 	"garboard.dev/garboard/internal/plan"
 	"garboard.dev/garboard/internal/report"
+	"garboard.dev/garboard/internal/sops"
 	"garboard.dev/garboard/internal/work"
 )
 
@@ -29,6 +30,7 @@ type loading struct {
 	// sources are the add-ons of the run, and leftOut those that --only does not name.
 	sources, leftOut []addon.Source
 	policies         map[string]work.Policy
+	keys             *sops.Keys
 	reserved         []netip.Addr
 	// locks holds the lock of each add-on whose list has one.
 	locks    map[string]*lock.Lock
@@ -43,6 +45,7 @@ type loading struct {
 // load reads, renders and orders as much as it can without a cluster.
 func (c *connection) load(ctx context.Context, sources *sourceFlags) *loading {
 	l := &loading{settings: sources.settings, policies: map[string]work.Policy{}}
+	l.keys = sops.Local()
 	l.settings.Namespace = c.namespace
 	l.settings.InventoryNamespace = c.inventoryNamespace
 	if l.settings.Overrides.APIEndpoint != "" {

@@ -184,6 +184,7 @@ func (l *loading) add(s addon.Source) {
 		l.Fail(s.Position(), "another PATH also has an add-on named "+s.Name, "Rename one of them.")
 		return
 	}
+	s.Keys = l.keys
 	policy, problems := s.Policy()
 	l.sources = append(l.sources, s)
 	l.policies[s.Name] = policy

@@ -12,7 +12,8 @@ const (
 	FactMissing     Code = "fact-missing"
 	VariableMissing Code = "variable-missing"
 	// Turn is a change that waits for its cluster's turn in a rollout.
-	Turn Code = "turn"
+	Turn       Code = "turn"
+	KeyMissing Code = "key-missing"
 	// Unknown is a fact or a variable whose name is good, but whose value nothing gives.
 	Unknown Code = "value-unknown"
 	// TooEarly is one that only the cluster could give, but that is needed before it is asked.

@@ -50,6 +50,7 @@ const (
 	ReserveDNSAddress
 	MoveInventory
 	Decrypt
+	ProvideKey
 	Adopt
 	Readopt
 	// AdoptToOwn, AdoptToDelete and Reapply read as an aside.
@@ -112,6 +113,7 @@ func (r Remedy) withFlags() string {
 		ReserveDNSAddress:   "until then, the DNS address is protected only if you pass --dns-ip",
 		MoveInventory:       "pass --inventory-namespace",
 		Decrypt:             "decrypt it first, as in `sops decrypt FILE | garboard apply --name NAME -`",
+		ProvideKey:          "set SOPS_AGE_KEY_FILE or SOPS_AGE_KEY, or log in to the key service",
 		Adopt:               "pass --adopt",
 		Readopt:             "without it, run apply with --adopt",
 		AdoptToOwn:          "--adopt takes it over",
@@ -137,6 +139,7 @@ func (r Remedy) withFields() string {
 		StateEndpoint:     "pass `" + v1alpha1.AnnotationFact + "apiHost` and `apiPort` as annotations on the cluster",
 		ReserveDNSAddress: "until then, the DNS address is protected only if you annotate the cluster with " + v1alpha1.AnnotationFact + "dnsIP",
 		Decrypt:           "decrypt it first, and keep it in a Secret",
+		ProvideKey:        "put the key in a Secret, and name that in the set's decryption.secretRef",
 		Adopt:             "set adopt",
 		Readopt:           "without it, set adopt",
 		AdoptToOwn:        "adopt: true takes it over",

@@ -55,6 +55,11 @@ func (t *Tenant) scope() string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q", fields(t.Credentials), slices.Sorted(slices.Values(t.AllowedHosts)))))
 }
 
+// Dial connects as a fetch for the tenant would.
+func (t *Tenant) Dial(ctx context.Context, protocol, address string) (net.Conn, error) {
+	return network{checkName: t.checkHost, checkAddress: CheckAddress}.dial(ctx, protocol, address)
+}
+
 type tenantAccess struct {
 	*Tenant
 	address string

@@ -129,13 +129,13 @@ func (m *Mask) HidesName(id object.ID) bool {
 }
 
 // NamesHint is the way on for a name that depends on a secret.
-const NamesHint = "Names cannot be masked. Take that variable from a ConfigMap, or list it in the add-on's publicVars."
+const NamesHint = "Names cannot be masked. Keep that value in the clear, or list the variable in the add-on's publicVars."
 
 // SecretName is the error for such an object.
 func SecretName(o *object.Object) diag.Problem {
 	return diag.Problem{
 		Pos:     o.Pos,
-		Message: "the name of a " + o.GetKind() + ", or whether it is there at all, depends on a variable from a Secret",
+		Message: "the name of a " + o.GetKind() + ", or whether it is there at all, depends on a variable from a Secret, or on an encrypted value",
 		Hint:    NamesHint,
 	}
 }

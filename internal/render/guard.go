@@ -67,6 +67,11 @@ func (g *guard) wrap(env Env) Env {
 	guarded.LiveValues = func(from v1alpha1.ValuesFrom) (map[string]any, error) {
 		return through(g, func() (map[string]any, error) { return env.LiveValues(from) })
 	}
+	if env.Decrypt != nil {
+		guarded.Decrypt = func(name string, data []byte) ([]byte, error) {
+			return through(g, func() ([]byte, error) { return env.Decrypt(name, data) })
+		}
+	}
 	if env.Cluster != nil {
 		guarded.Cluster = func() (helm.Capabilities, error) { return through(g, env.Cluster) }
 	}

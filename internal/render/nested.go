@@ -54,7 +54,8 @@ func (r *renderer) inflate(ctx context.Context, chart kustomize.Chart) []*object
 		ValuesAt: chart.Pos, Mask: r.placeholders.mask, Env: r.env,
 	}
 	for _, file := range chart.Values(ctx, &r.Findings) {
-		release.Layers = append(release.Layers, helm.ParseValues(diag.Position{File: file.Name}, file.Data, nil, &r.Findings))
+		data, _ := r.decrypt(file.Name, file.Data)
+		release.Layers = append(release.Layers, helm.ParseValues(diag.Position{File: file.Name}, data, nil, &r.Findings))
 	}
 	release.Env.Cluster = r.capabilitiesFor(chart)
 	release.Env.Values.Envsubst = false // It comes later, for all that the kustomization gives.

@@ -131,7 +131,7 @@ func (r *renderer) run(ctx context.Context) {
 		return
 	}
 	for _, step := range []func(){
-		func() { r.out.Objects = r.load(ctx) },
+		func() { r.out.Objects = r.load(ctx, patches) },
 		r.dropEmptyNamespaces,
 		// An excluded object needs no variable. It is looked for again in choose, by its final name.
 		func() { r.skip(r.excluded) },
@@ -155,15 +155,12 @@ func (r *renderer) independent() bool {
 	return r.tree.Format != source.Chart && len(r.spec.Replace)+len(r.spec.Patches) == 0
 }
 
-func (r *renderer) load(ctx context.Context) []*object.Object {
+func (r *renderer) load(ctx context.Context, patches []kustomize.Patch) []*object.Object {
 	switch r.tree.Format {
 	case source.Chart:
 		return r.loadChart(ctx)
 	case source.Kustomize:
-		out := kustomize.Build(ctx, r.tree, r.inflate, func(o *object.Object) bool { return r.excluded(o) != "" }, &r.Findings)
-		r.out.LocalSecrets = out.LocalSecrets
-		r.traceCiphertext(out.Objects, nil, out.Files)
-		return out.Objects
+		return r.loadKustomization(ctx, patches)
 	default:
 		return r.loadPlain(ctx)
 	}
@@ -187,6 +184,13 @@ func (r *renderer) loadPlain(ctx context.Context) []*object.Object {
 		var findings diag.Findings
 		files, findings = r.tree.Manifests(ctx, source.Filter{AnyName: r.spec.AnyName, Excludes: r.excludes.dropsFile})
 		r.Add(findings)
+	}
+	for i, file := range files {
+		plain, encrypted := r.decrypt(file.Name, file.Data)
+		if encrypted && r.spec.Template {
+			plain = asTemplateText(plain)
+		}
+		files[i].Data = plain
 	}
 	if r.spec.Template || r.placeholders != nil {
 		for i, file := range files {
@@ -292,9 +296,15 @@ func (r *renderer) readPatches(ctx context.Context) (patches []kustomize.Patch) 
 	for i, entry := range r.spec.Patches {
 		if entry.Path == "" {
 			patches = append(patches, kustomize.ParsePatch(r.at("patches", strconv.Itoa(i)), []byte(entry.Patch), entry, &r.Findings)...)
-		} else if pos, data, ok := r.readOwn(ctx, v1alpha1.File{Path: entry.Path}, r.at("patches", strconv.Itoa(i))); ok {
+		} else if pos, data, ok := r.readPatch(ctx, entry.Path, r.at("patches", strconv.Itoa(i))); ok {
 			patches = append(patches, kustomize.ParsePatch(pos, data, entry, &r.Findings)...)
 		}
 	}
 	return patches
+}
+
+func (r *renderer) readPatch(ctx context.Context, path string, at diag.Position) (pos diag.Position, data []byte, ok bool) {
+	pos, data, ok = r.readOwn(ctx, v1alpha1.File{Path: path}, at)
+	data, _ = r.decrypt(pos.File, data)
+	return pos, data, ok && !r.failed()
 }

@@ -34,7 +34,8 @@ func (r *renderer) readValues(ctx context.Context) (layers []*object.Object) {
 	}
 	for i, file := range r.spec.ValuesFiles {
 		pos, data, ok := r.readOwn(ctx, file, r.at("valuesFiles", strconv.Itoa(i)))
-		if ok && (r.spec.Template || strings.HasSuffix(pos.File, templateSuffix)) {
+		data, encrypted := r.decrypt(pos.File, data)
+		if ok && (r.spec.Template && !encrypted || strings.HasSuffix(pos.File, templateSuffix)) {
 			data, ok = r.execute(ctx, manifest.File{Name: pos.File, Data: data}, 0)
 		}
 		if ok {

@@ -53,6 +53,9 @@ type Reference struct {
 }
 
 func References(set *v1alpha1.AddonSet) (all []Reference) {
+	if keys := set.Spec.Decryption; keys != nil {
+		all = append(all, Reference{Kind: "Secret", Name: keys.SecretRef.Name})
+	}
 	for _, a := range set.Spec.Addons {
 		for i, ref := range []*v1alpha1.Reference{a.Source.ConfigMap, a.Source.Secret, a.Source.SecretRef} {
 			if ref != nil {
@@ -301,7 +304,9 @@ func (s Sources) Open(ctx context.Context, set *v1alpha1.AddonSet, snapshot *Sna
 			if len(problems) > 0 {
 				source.Spoil(problems)
 			} else {
-				_ = source.Prerender(ctx, Settings(set.Spec.InventoryNamespace)) // Each cluster's run reports the problems.
+				// Each cluster's run reports the problems. A key may come, as a server may come back.
+				faults := source.Prerender(ctx, Settings(set.Spec.InventoryNamespace))
+				missing = slices.DeleteFunc(slices.Clone(faults), func(p diag.Problem) bool { return p.Code != diag.KeyMissing })
 			}
 			mu.Lock()
 			defer mu.Unlock()
@@ -361,6 +366,7 @@ func (s Sources) bring(ctx context.Context, set *v1alpha1.AddonSet, source *addo
 	if problems := s.fetch(ctx, set, source, p.Nested); len(problems) > 0 {
 		return problems
 	}
+	source.Keys = s.keys(set)
 	source.BaseDir, source.BaseRoot = source.Path, source.Root
 	if info, err := os.Stat(source.Path); err != nil || !info.IsDir() {
 		source.BaseDir = filepath.Dir(source.Path)

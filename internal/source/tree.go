@@ -71,6 +71,9 @@ type Tree struct {
 	// Remote gives the sources that this one names. If it is nil, there are none.
 	Remote fetch.Provider
 
+	// Decrypt, if set, is for a reader to pass each file through. It reports its own errors.
+	Decrypt func(name string, data []byte, isManifest bool) []byte
+
 	// Open sets these two. Folder is Path, the folder of the file at Path, or a chart's archive.
 	Format Format
 	Folder string

@@ -83,7 +83,10 @@ func (s *Scope) open(level *Level, entry v1alpha1.File) (*file, error) {
 func located(err error) error {
 	problem := diag.From(err)
 	problem.Message = "the variables in " + problem.Pos.String() + ": " + problem.Message
-	problem.Pos, problem.Code = diag.Position{}, ""
+	problem.Pos = diag.Position{}
+	if problem.Code == diag.NoSuchFile {
+		problem.Code = "" // That code says that the position is the file.
+	}
 	return &problem
 }
 

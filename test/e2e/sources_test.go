@@ -196,7 +196,7 @@ func TestHarmNamedListDropped(t *testing.T) {
 
 func TestHarmSOPSEnvFile(t *testing.T) {
 	s := sharedCase(t, "harm-sops-env-file")
-	s.writesNothing(s.apply("gen"), 1).says("gen/s.env:1", "encrypted with SOPS", "Decrypt it first").neverSays("AAAA", "PASSWORD")
+	s.writesNothing(s.apply("gen"), 1).says("gen/s.env:1", "encrypted with SOPS, but damaged").neverSays("AAAA", "PASSWORD")
 }
 
 func TestCiphertextForAnOperatorIsApplied(t *testing.T) {

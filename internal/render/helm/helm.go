@@ -31,6 +31,8 @@ import (
 type Env struct {
 	// Values is asked only for the references that the source holds.
 	Values facts.Values
+	// Decrypt returns a file as it is, unless it is encrypted. It may be nil.
+	Decrypt func(name string, data []byte) ([]byte, error)
 	// LiveValues reads an entry of valuesFrom.
 	LiveValues func(v1alpha1.ValuesFrom) (map[string]any, error)
 	// Cluster is asked for a chart. If it is nil, Helm's defaults apply.

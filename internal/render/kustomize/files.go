@@ -65,6 +65,9 @@ func (b *builder) ReadFile(path string) ([]byte, error) {
 		b.failures = append(b.failures, source.Unreadable(pos.File, err))
 		return nil, err
 	}
+	if b.tree.Decrypt != nil {
+		data = b.tree.Decrypt(pos.File, data, b.resources[path] > 0 || b.patches[path])
+	}
 	b.Errors.Note(manifest.CheckLimits(pos.File, data)...)
 	// In a JSON patch, Kustomize would replace invalid bytes with U+FFFD.
 	if b.patches[path] {
