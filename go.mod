@@ -58,6 +58,7 @@ require (
 	github.com/aws/aws-sdk-go-v2/credentials v1.19.29
 	github.com/fluxcd/pkg/envsubst v1.8.0
 	github.com/getsops/sops/v3 v3.13.3
+	github.com/yuin/goldmark v1.8.7
 	google.golang.org/api v0.289.0
 )
 

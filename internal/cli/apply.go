@@ -121,10 +121,10 @@ func diffCommand(streams Streams) *cobra.Command {
 		Long: `Show what apply would change, prunes included, and write nothing.
 
 Exit status: 0 no difference, 1 differences, above 1 an error.`,
-		Example: "  garboard diff calico/ coredns/\n  garboard diff --adopt",
+		Example: "  garboard diff calico/ coredns/\n  garboard diff --adopt\n  garboard diff --env prod -o markdown > comment.md",
 	}
 	sources, policy := addSourceFlags(cmd), addPolicyFlags(cmd)
-	t := addTarget(cmd, streams, time.Minute)
+	t := addTarget(cmd, streams, time.Minute, "markdown")
 	cmd.PersistentPreRunE = t.prepare
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		t.opts.DryRun = true

@@ -133,8 +133,8 @@ type target struct {
 	host string
 }
 
-func addTarget(cmd *cobra.Command, streams Streams, timeout time.Duration) *target {
-	output := addChoice(cmd, "output", "o", "format of the results", "text", "json")
+func addTarget(cmd *cobra.Command, streams Streams, timeout time.Duration, moreFormats ...string) *target {
+	output := addChoice(cmd, "output", "o", "format of the results", append([]string{"text", "json"}, moreFormats...)...)
 	t := &target{output: output, connection: addConnection(cmd, streams, timeout), opts: work.Options{Logs: true}}
 	_ = cmd.RegisterFlagCompletionFunc("name", lister(t.addonNames).complete) // Not every command has it.
 	return t
@@ -166,13 +166,18 @@ func (t *target) run(ctx context.Context, client *cluster.Client, job pipeline.J
 	return pipeline.New(client, job).Converge(ctx, progress.Pass)
 }
 
-// show writes a result, as JSON or with text, and returns its exit status.
+// show writes a result, as JSON, as Markdown or with text, and returns its exit status.
 func (t *target) show(result *outcome.Result, failure exit, text func(report.Printer, *outcome.Result)) error {
 	printer(t.Err).Warnings(result.Warnings)
 	printer(t.Err).Errors(result.Errors)
 	if t.output.value == "json" {
 		result.Warnings = slices.Concat(t.earlyWarnings, result.Warnings)
 		return cmp.Or(t.written(report.JSON(t.Out, result), failure), exitFor(result, failure))
+	}
+	if t.output.value == "markdown" {
+		printer(t.Err).Causes(result)
+		result.Warnings = slices.Concat(t.earlyWarnings, result.Warnings)
+		return cmp.Or(t.written(report.Markdown(t.Out, result), failure), exitFor(result, failure))
 	}
 	text(printer(t.Out), result)
 	return exitFor(result, failure)
