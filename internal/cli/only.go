@@ -24,8 +24,10 @@ func (l *loading) spareMoved(ctx context.Context, client *cluster.Client, job pi
 		policy.NoPrune = true
 		job.Options.Policies[name] = policy
 	}
-	for _, held := range preview.Held {
-		spare(held.Addon)
+	for _, name := range job.Names {
+		if preview.Blocked.Message != "" || len(preview.Of(name).Held) > 0 {
+			spare(name) // What it would prune is not known.
+		}
 	}
 	leaving := slices.DeleteFunc(slices.Clone(preview.Objects), func(o outcome.Object) bool {
 		return job.Options.Policies[o.Addon].NoPrune || (o.Action != outcome.Pruned && o.Action != outcome.Kept)

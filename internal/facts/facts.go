@@ -85,7 +85,10 @@ func (v Values) Substitute(o *object.Object) diag.Problems {
 		pos := o.At(at.Path()...)
 		for _, fault := range faults {
 			problem := diag.From(fault).Within(pos, "")
-			problem.Message += " in " + fieldName(o, at)
+			// One with a place of its own is about a file of variables, not about this field.
+			if diag.From(fault).Pos.File == "" {
+				problem.Message += " in " + fieldName(o, at)
+			}
 			problems = append(problems, problem)
 		}
 		return nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -47,10 +48,23 @@ func Local() *Keys {
 		}
 		response, err := keyservice.Server{}.Decrypt(ctx, request)
 		if err != nil && request.GetKey().GetAgeKey() != nil {
-			return nil, errNoKey // The error quotes SOPS_AGE_KEY_FILE, which people set to the key itself.
+			return nil, unreadableKeys(err)
 		}
 		return response.GetPlaintext(), err
 	}}
+}
+
+// anyAgeKey is for errors, which quote SOPS_AGE_KEY_FILE. People set that to the key itself.
+var anyAgeKey = regexp.MustCompile(`(?i)AGE-(SECRET-KEY|PLUGIN)-\S*`)
+
+// unreadableKeys keeps the part of an error that tells of a missing or malformed file of keys. The rest lists where the library looked.
+func unreadableKeys(err error) error {
+	_, cause, found := strings.Cut(err.Error(), "Errors while loading age identities: ")
+	if !found {
+		return errNoKey
+	}
+	cause, _, _ = strings.Cut(cause, ". Did not find keys")
+	return errors.New(anyAgeKey.ReplaceAllString(cause, "(hidden)"))
 }
 
 // errNoKey needs no further words.

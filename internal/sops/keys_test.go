@@ -110,7 +110,7 @@ func TestUsersOwnKeys(t *testing.T) {
 		want string
 	}{
 		{mine.MasterKey, "a: B\n"},
-		{other.MasterKey, "none of its keys is at hand: " + other.ToString() + ". Set SOPS_AGE_KEY_FILE"},
+		{other.MasterKey, "none of its keys is at hand: " + other.ToString() + ": failed to open SOPS_AGE_KEY_FILE file: open (hidden)"},
 		{awsKey(), "a: B\n"},
 		{awsKey(), "a: B\n"},
 		{vaultKey(address), "a: B\n"},

@@ -42,7 +42,7 @@ func (s *Scope) Check() (problems diag.Problems) {
 			for _, entry := range level.Files {
 				_, err := s.open(&level, entry)
 				if problem, ok := errors.AsType[*diag.Problem](err); ok && problem.Code != diag.TooEarly {
-					problems.Note(*problem)
+					problems.Note(problem.Within(diag.Position{}, ""))
 				}
 			}
 		}
@@ -79,11 +79,10 @@ func (s *Scope) open(level *Level, entry v1alpha1.File) (*file, error) {
 	return f, nil
 }
 
-// located moves a problem's place into its message, since the reference that led there gives it another.
+// located copies a problem's place into its message, since the reference that led there gives it another.
 func located(err error) error {
 	problem := diag.From(err)
 	problem.Message = "the variables in " + problem.Pos.String() + ": " + problem.Message
-	problem.Pos = diag.Position{}
 	if problem.Code == diag.NoSuchFile {
 		problem.Code = "" // That code says that the position is the file.
 	}
@@ -140,7 +139,7 @@ func markEncrypted(tree, written any) any {
 }
 
 func parse(path string, data []byte) (contents, error) {
-	if base := filepath.Base(path); strings.HasSuffix(base, ".env") || strings.HasPrefix(base, ".env.") {
+	if base := strings.ToLower(filepath.Base(path)); strings.HasSuffix(base, ".env") || strings.HasPrefix(base, ".env.") {
 		values, err := parseEnv(path, data)
 		return contents{values: values}, err
 	}

@@ -120,7 +120,7 @@ func TestDefinitionsThatMultiplyAreRefused(t *testing.T) {
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
-	for name, clean := range map[string]string{"v.yaml": "# note\nx: é b\n", "v.json": "{\n\t\"x\": \"é b\"\n}\n", "v.env": "# note\n\nexport x = \"é b\" \n"} {
+	for name, clean := range map[string]string{"v.yaml": "# note\nx: é b\n", "v.json": "{\n\t\"x\": \"é b\"\n}\n", "v.ENV": "# note\n\nexport x = \"é b\" \n"} {
 		wide := "\xff\xfe"
 		for _, unit := range utf16.Encode([]rune(clean)) {
 			wide += string([]byte{byte(unit), byte(unit >> 8)})
