@@ -48,6 +48,8 @@ type attempt struct {
 	hidden map[string]bool
 	// salts has an entry for each file that it has decrypted.
 	salts map[string]bool
+	// standIn gives the text that takes the place of a secret.
+	standIn func(string) string
 	// unsaved, if set, stands in for the Secret with what a chart has generated.
 	unsaved map[string]string
 	// store is what a chart has generated, now and before. It is nil until it is read.
@@ -63,7 +65,7 @@ type attempt struct {
 
 func newAttempt(ctx context.Context, s Source, settings Settings, t target) *attempt {
 	s.DefaultNamespace = settings.Namespace
-	return &attempt{ctx: ctx, Source: s, target: t, settings: settings, values: map[string]discover.Value{}, hidden: map[string]bool{}, salts: map[string]bool{}}
+	return &attempt{ctx: ctx, Source: s, target: t, settings: settings, values: map[string]discover.Value{}, hidden: map[string]bool{}, salts: map[string]bool{}, standIn: redact.StandIn}
 }
 
 func (a *attempt) load() load {

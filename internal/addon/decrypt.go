@@ -53,19 +53,27 @@ func matchGenerated(objects, standIns []*object.Object) {
 	}
 }
 
-// maskConditional hides all but the name of an object that the stand-ins switch off, as a file that is encrypted throughout often does.
-// One that they may have renamed is left without public words, and so is refused.
-func maskConditional(mask *redact.Mask, objects, standIns []*object.Object) {
-	rendered, strays := map[object.ID]bool{}, map[object.Kind]bool{}
-	for _, o := range objects {
-		rendered[o.ID()] = true
+// maskChosen hides all but the name of an object that a value only switches on, such as architecture: replication in a file that is encrypted throughout.
+// A name that is made of a value differs between two sets of stand-ins. Its object is left without public words, and so is refused.
+func (a *attempt) maskChosen(mask *redact.Mask, objects, standIns []*object.Object) {
+	unmatched := slices.DeleteFunc(slices.Clone(objects), func(o *object.Object) bool { return !mask.HidesName(o.ID()) })
+	if len(unmatched) == 0 {
+		return
 	}
-	for _, o := range standIns {
-		strays[o.ID().Type()] = strays[o.ID().Type()] || !rendered[o.ID()]
+	again := *a
+	again.standIn = func(text string) string { return redact.StandIn(redact.StandIn(text)) }
+	others, trial := again.render(again.env(true))
+	if len(trial.Errors) > 0 {
+		return
 	}
-	for id := range rendered {
-		if mask.HidesName(id) && !strays[id.Type()] {
-			mask.Public[id] = object.Words{}
+	matchGenerated(standIns, others.Objects)
+	varying := map[object.Kind]bool{}
+	for _, o := range others.Objects {
+		varying[o.ID().Type()] = varying[o.ID().Type()] || mask.HidesName(o.ID())
+	}
+	for _, o := range unmatched {
+		if !varying[o.ID().Type()] && len(a.secretNames([]*object.Object{o})) == 0 {
+			mask.Public[o.ID()] = object.Words{}
 		}
 	}
 }

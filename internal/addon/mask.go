@@ -62,7 +62,7 @@ func (a *attempt) maskVariables(rendered render.Rendered, findings *diag.Finding
 	case len(a.salts) > 0:
 		matchGenerated(rendered.Objects, public.Objects)
 		mask = redact.MaskDifferences(rendered.Objects, public.Objects, secrets)
-		maskConditional(mask, rendered.Objects, public.Objects)
+		a.maskChosen(mask, rendered.Objects, public.Objects)
 	default:
 		mask = redact.MaskDifferences(rendered.Objects, public.Objects, secrets)
 	}

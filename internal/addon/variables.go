@@ -32,7 +32,7 @@ func (a *attempt) scope(standIns bool) *variables.Scope {
 // secret returns the function that each secret text must pass on its way into a rendering.
 func (a *attempt) secret(standIns bool) func(text string) string {
 	if standIns {
-		return redact.StandIn
+		return a.standIn
 	}
 	return func(text string) string {
 		a.hidden[text] = true
