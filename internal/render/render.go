@@ -226,19 +226,19 @@ func (r *renderer) applyPatches(ctx context.Context, patches []kustomize.Patch) 
 }
 
 func (r *renderer) checkOptions() {
-	check := func(key string, set bool, format source.Format, hint string) {
-		if set && r.tree.Format != format {
-			r.Fail(r.at(key), key+" is for "+string(format)+", but the source is "+string(r.tree.Format), hint)
+	check := func(key string, set bool, hint string) {
+		if set && r.tree.Format != source.Chart {
+			r.Fail(r.at(key), key+" is for "+string(source.Chart)+", but the source is "+string(r.tree.Format), hint)
 		}
 	}
 	const instead = "Use vars, replace or patches instead."
 	if r.spec.Template && r.tree.Format == source.Kustomize {
 		r.Fail(r.at("template"), "template is for plain manifests and charts, but the source is "+string(r.tree.Format), "Remove it.")
 	}
-	check("releaseName", r.spec.ReleaseName != "", source.Chart, "Remove it.")
-	check("valuesFrom", len(r.spec.ValuesFrom) > 0, source.Chart, instead)
-	check("values", len(r.spec.Values) > 0 && string(r.spec.Values) != "null", source.Chart, instead)
-	check("valuesFiles", len(r.spec.ValuesFiles) > 0, source.Chart, instead)
+	check("releaseName", r.spec.ReleaseName != "", "Remove it.")
+	check("valuesFrom", len(r.spec.ValuesFrom) > 0, instead)
+	check("values", len(r.spec.Values) > 0 && string(r.spec.Values) != "null", instead)
+	check("valuesFiles", len(r.spec.ValuesFiles) > 0, instead)
 }
 
 func (r *renderer) keepSound(check func(*object.Object)) {

@@ -261,19 +261,6 @@ type Opened struct {
 // Whole is false if a source could not be fetched, so that it is worth opening again.
 func (o *Opened) Whole() bool { return !o.incomplete }
 
-// On returns what a cluster gets of the revision: the add-ons that are enabled there.
-func (o *Opened) On(m member.Member) Opened {
-	on := *o
-	on.Sources = addon.EnabledOn(o.Sources, m.Facts)
-	on.Policies = map[string]work.Policy{}
-	for _, source := range on.Sources {
-		policy := o.Policies[source.Name]
-		policy.Writer.List, policy.Writer.Disabled, policy.Writer.DependsOn = source.List, source.Disabled, source.DependsOn
-		on.Policies[source.Name] = policy
-	}
-	return on
-}
-
 // Settings returns what a set's add-ons share on every cluster.
 func Settings(inventoryNamespace string) addon.Settings {
 	return addon.Settings{Namespace: "default", InventoryNamespace: inventoryNamespace, RenderLimit: 30 * time.Second}

@@ -61,7 +61,7 @@ func (k *Keys) Decrypt(ctx context.Context, name string, data []byte, secret fun
 		return Plain{Data: data}, nil // Its reader reports that, or takes it as bytes.
 	}
 	var out []byte
-	var salts string
+	var salts []byte
 	line := 1
 	for _, p := range partsOf(text) {
 		plain := Plain{Data: []byte(p.text)}
@@ -73,13 +73,13 @@ func (k *Keys) Decrypt(ctx context.Context, name string, data []byte, secret fun
 			}
 		}
 		out = append(append(out, p.separator...), plain.Data...)
-		salts += plain.Salt
+		salts = append(salts, plain.Salt...)
 		line += strings.Count(p.separator+p.text, "\n")
 	}
-	if salts == "" {
+	if len(salts) == 0 {
 		return Plain{Data: data}, nil
 	}
-	return Plain{Data: out, Salt: salts}, nil
+	return Plain{Data: out, Salt: string(salts)}, nil
 }
 
 // part is what SOPS has encrypted in one go, or has no store if it is not encrypted.

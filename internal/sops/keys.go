@@ -90,14 +90,15 @@ func (s *service) Decrypt(_ context.Context, request *keyservice.DecryptRequest)
 func (k *Keys) dataKey(ctx context.Context, metadata library.Metadata) ([]byte, *diag.Problem) {
 	silence()
 	var names []string
-	id := fmt.Sprint(metadata.ShamirThreshold)
+	wrapped := fmt.Append(nil, metadata.ShamirThreshold)
 	for _, group := range metadata.KeyGroups {
-		id += ";"
+		wrapped = append(wrapped, ';')
 		for _, key := range group {
 			names = append(names, phrase.Shorten(key.ToString(), 120))
-			id += fmt.Sprintf("%q%q", key.ToString(), key.EncryptedDataKey())
+			wrapped = fmt.Appendf(wrapped, "%q%q", key.ToString(), key.EncryptedDataKey())
 		}
 	}
+	id := string(wrapped)
 	if known, ok := k.dataKeys.Load(id); ok {
 		return known.([]byte), nil //nolint:forcetypeassert // Nothing else is stored.
 	}
