@@ -58,8 +58,8 @@ coverage: control-plane
 
 # `make test` runs a few rounds of the same tests. Unbounded, shrinking one input would use up the fuzzing time.
 test-faults: control-plane
-	GARBOARD_ALL_FAULTS=1 go test -count=1 -timeout 40m -run TestFault $(ARGS) ./test/e2e
-	for package in manifest facts variables sops report config inventory fetch lock; do go test -run '^$$' -fuzz . -fuzztime 30s -fuzzminimizetime 20x ./internal/$$package || exit; done
+	GARBOARD_ALL_FAULTS=1 go test -count=1 -timeout 40m -run 'TestFault|TestImport' $(ARGS) ./test/e2e
+	for package in manifest facts variables sops report config inventory fetch lock importer; do go test -run '^$$' -fuzz . -fuzztime 30s -fuzzminimizetime 20x ./internal/$$package || exit; done
 
 # GOFLAGS reaches the builds that tests make.
 test-race: control-plane

@@ -93,6 +93,8 @@ type Addon struct {
 	Template bool `json:"template,omitempty"`
 	// Patches change objects, as in Kustomize.
 	Patches []Patch `json:"patches,omitempty"`
+	// Images change the images of containers, as in Kustomize.
+	Images []Image `json:"images,omitempty"`
 	// Exclude leaves files or objects out.
 	Exclude []Exclude `json:"exclude,omitempty"`
 	// OpenShift chooses among manifests by their release annotations.
@@ -150,6 +152,18 @@ type Patch struct {
 	Path string `json:"path,omitempty"`
 	// Target selects the objects to patch. A strategic merge patch may name its object itself.
 	Target *Target `json:"target,omitempty"`
+}
+
+// Image gives the containers that use one image another name, tag or digest.
+type Image struct {
+	// Name is the image as it is written, without its tag and digest.
+	Name string `json:"name"`
+	// NewName takes the place of Name.
+	NewName string `json:"newName,omitempty"`
+	// NewTag takes the place of the tag and the digest.
+	NewTag string `json:"newTag,omitempty"`
+	// Digest takes the place of the tag and the digest. With NewTag, the image has both.
+	Digest string `json:"digest,omitempty"`
 }
 
 // Target selects objects, as in Kustomize. All stated fields must match, and names are regular expressions.

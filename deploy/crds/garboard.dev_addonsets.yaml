@@ -141,6 +141,31 @@ spec:
                         - ready
                         type: object
                       type: array
+                    images:
+                      description: Images change the images of containers, as in Kustomize.
+                      items:
+                        description: Image gives the containers that use one image
+                          another name, tag or digest.
+                        properties:
+                          digest:
+                            description: Digest takes the place of the tag and the
+                              digest. With NewTag, the image has both.
+                            type: string
+                          name:
+                            description: Name is the image as it is written, without
+                              its tag and digest.
+                            type: string
+                          newName:
+                            description: NewName takes the place of Name.
+                            type: string
+                          newTag:
+                            description: NewTag takes the place of the tag and the
+                              digest.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      type: array
                     name:
                       description: Name identifies the add-on in the cluster. For
                         a chart it is also the default release name.

@@ -50,7 +50,7 @@ func Command(streams Streams) *cobra.Command {
 	}
 	root.AddCommand(applyCommand(streams), diffCommand(streams), statusCommand(streams), deleteCommand(streams),
 		planCommand(streams), renderCommand(streams), checkCommand(streams),
-		lockCommand(streams), vendorCommand(streams), imagesCommand(streams),
+		lockCommand(streams), vendorCommand(streams), imagesCommand(streams), importCommand(streams),
 		controllerCommand(streams), installCommand(streams), fleetCommand(streams), crsCommand(streams), openstackCommand(streams),
 		dashboardCommand(streams), versionCommand(streams))
 	root.SetIn(streams.In)

@@ -69,6 +69,9 @@ func (r *reader) addon(at path, addon v1alpha1.Addon) {
 			r.fail(at, at.String()+" needs exactly one of patch and path", "Give the patch's text as patch, or its file as path.")
 		}
 	}
+	for i, image := range addon.Images {
+		r.require(at.key("images").index(i).key("name"), image.Name, "Name the image to change, without its tag.")
+	}
 	for i, exclude := range addon.Exclude {
 		if at := at.key("exclude").index(i); exclude == (v1alpha1.Exclude{}) && !r.anyUnread(at, "file", "kind", "namespace", "name") {
 			r.fail(at, at.String()+" is empty, and would leave everything out", "Give it a file, kind, namespace or name.")

@@ -56,6 +56,9 @@ func (r *renderer) loadKustomization(ctx context.Context, patches []kustomize.Pa
 		out = kustomize.Build(ctx, r.tree, r.inflate, excluded, &r.Findings)
 	}
 	r.out.LocalSecrets = out.LocalSecrets
+	if r.spec.Raw {
+		r.out.Files = out.Files
+	}
 	r.traceCiphertext(out.Objects, nil, out.Files)
 	return out.Objects
 }

@@ -44,6 +44,8 @@ type Spec struct {
 	DefaultNamespace string
 	// AnyName reads every file of plain manifests, whatever its name. The keys of a ConfigMap need no extension.
 	AnyName bool
+	// Raw gives the objects as the source has them: nothing is substituted, patched or refused.
+	Raw bool
 	// Reading, if set, is told of each file and folder before it is read.
 	Reading func(path string)
 	// At returns the position of a key of this add-on in garboard.yaml. It may be nil.
@@ -57,6 +59,8 @@ type Rendered struct {
 	Generated []generated.Value
 	// LocalSecrets are those that Kustomize drops. Objects may hold copies of their values.
 	LocalSecrets []*object.Object
+	// Files are those that a kustomization read. Only a Raw rendering has them.
+	Files []manifest.File
 }
 
 // Render returns an add-on's objects. After an error it returns at most those
@@ -139,12 +143,13 @@ func (r *renderer) run(ctx context.Context) {
 		r.replace,
 		r.checkIdentities,
 		func() { r.applyPatches(ctx, patches) },
+		r.changeImages,
 		r.choose,
 		r.labelNamespace,
 		r.refuseCiphertext,
 	} {
 		step()
-		if (r.failed() && !r.independent()) || ctx.Err() != nil {
+		if (r.failed() && !r.independent()) || ctx.Err() != nil || r.spec.Raw {
 			return
 		}
 	}

@@ -1,6 +1,7 @@
 package kustomize
 
 import (
+	"path"
 	"regexp"
 	"strings"
 
@@ -100,4 +101,20 @@ func generatorFiles(sources types.KvPairSources, store func(map[string]any)) []r
 		all = append(all, reference{text: &sources.EnvSources[i], file: true, store: store})
 	}
 	return all
+}
+
+// Rebase returns a kustomization for another folder. Prefix leads from there to the folder that it was written for.
+func Rebase(data []byte, prefix string) (*types.Kustomization, error) {
+	k := &types.Kustomization{}
+	if err := k.Unmarshal(data); err != nil {
+		return nil, err
+	}
+	k.FixKustomization()
+	for _, ref := range references(k) {
+		// An inline patch or plugin has a colon and a space.
+		if entry := ref.path(); entry != "" && !ref.isRemote() && !path.IsAbs(entry) && !strings.Contains(entry, ": ") {
+			ref.replace(path.Join(prefix, entry), map[string]any{})
+		}
+	}
+	return k, nil
 }
