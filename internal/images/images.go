@@ -62,9 +62,9 @@ func (f *finder) walk(name string, value any) {
 			f.parts(value)
 		}
 		for key, below := range value {
-			switch {
-			case key == "metadata" || key == "selector" || key == "matchLabels" || key == "nodeSelector":
-			case key == "value":
+			switch key {
+			case "metadata", "selector", "matchLabels", "nodeSelector":
+			case "value":
 				f.walk(object.String(value, "name"), below)
 			default:
 				f.walk(key, below)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -181,9 +182,7 @@ func layOver(k, over types.Kustomization) types.Kustomization {
 	if k.CommonAnnotations == nil {
 		k.CommonAnnotations = map[string]string{}
 	}
-	for key, value := range over.CommonAnnotations {
-		k.CommonAnnotations[key] = value
-	}
+	maps.Copy(k.CommonAnnotations, over.CommonAnnotations)
 	return k
 }
 

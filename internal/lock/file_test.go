@@ -33,7 +33,7 @@ func TestADamagedLockIsRefused(t *testing.T) {
 	edit := func(old, edited string) string { return strings.Replace(text, old, edited, 1) }
 	for want, damaged := range map[string]string{
 		"garboard.lock: the file is empty":                "",
-		"may be cut short":                                text[:strings.Index(text, "  dns:")],
+		"may be cut short":                                strings.TrimSuffix(text, "version: 1\n"),
 		"garboard.lock:3: the file has a merge conflict":  edit("  cni:", "<<<<<<< HEAD\n  cni:"),
 		"a newer Garboard wrote this lock, in format 2":   edit("\nversion: 1", "\nmirrors: []\nversion: 2"),
 		`garboard.lock:6: the key "wants" is not known`:   edit("wanted: main", "wants: main"),

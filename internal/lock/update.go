@@ -176,12 +176,12 @@ func subject(pin fetch.Pin) string {
 func (c Change) String() string {
 	switch {
 	case c.From == nil:
-		return c.Addon + ": " + c.To.Request.String() + ": pinned at " + short(*c.To, true)
+		return c.Addon + ": " + c.To.String() + ": pinned at " + short(*c.To, true)
 	case c.To == nil:
-		return c.Addon + ": " + c.From.Request.String() + ": no longer used"
+		return c.Addon + ": " + c.From.String() + ": no longer used"
 	}
 	sameVersion := c.From.Version == c.To.Version
-	return c.Addon + ": " + c.To.Request.String() + ": " + short(*c.From, sameVersion) + " -> " + short(*c.To, sameVersion)
+	return c.Addon + ": " + c.To.String() + ": " + short(*c.From, sameVersion) + " -> " + short(*c.To, sameVersion)
 }
 
 func short(pin fetch.Pin, withDigest bool) string {

@@ -34,7 +34,7 @@ func (l *Lock) restore(ctx context.Context, s v1alpha1.Source, pin fetch.Pin) (f
 	const hint = "Run `garboard vendor` where the source's server can be reached."
 	file := filepath.Join(l.Vendor(), archiveName(pin))
 	if !isThere(file) {
-		return fetch.Fetched{}, &diag.Problem{Message: VendorName + " has no copy of " + pin.Request.String(), Hint: hint}
+		return fetch.Fetched{}, &diag.Problem{Message: VendorName + " has no copy of " + pin.String(), Hint: hint}
 	}
 	fetched, problem := fetch.Restore(ctx, s, pin, file)
 	if problem != nil {

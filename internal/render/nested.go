@@ -31,6 +31,7 @@ func Gather(ctx context.Context, spec Spec, from fetch.Provider) (nested fetch.N
 	captureLog(func() {
 		defer func() { _ = recover() }()
 		switch tree.Format {
+		case source.Plain:
 		case source.Chart:
 			problems = helm.Gather(ctx, tree)
 		case source.Kustomize:
