@@ -177,8 +177,18 @@ func layOver(k, over types.Kustomization) types.Kustomization {
 	k.Patches = append(k.Patches, over.Patches...)
 	k.Labels = append(k.Labels, over.Labels...)
 	k.Replicas = append(k.Replicas, over.Replicas...)
-	k.Images = slices.DeleteFunc(k.Images, func(image types.Image) bool { return sharesImage([]types.Image{image}, over.Images) })
-	k.Images = append(k.Images, over.Images...)
+	for _, image := range over.Images {
+		i := slices.IndexFunc(k.Images, func(own types.Image) bool { return own.Name == image.Name })
+		if i < 0 {
+			k.Images = append(k.Images, image)
+			continue
+		}
+		image.NewName = cmp.Or(image.NewName, k.Images[i].NewName)
+		if image.NewTag == "" && image.Digest == "" {
+			image.NewTag, image.Digest = k.Images[i].NewTag, k.Images[i].Digest
+		}
+		k.Images[i] = image
+	}
 	if k.CommonAnnotations == nil {
 		k.CommonAnnotations = map[string]string{}
 	}
