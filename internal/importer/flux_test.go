@@ -152,5 +152,7 @@ func TestFluxNeedsOneCluster(t *testing.T) {
 	r := checkout(t, remote.Tree{"clusters/a/x.yaml": sync("x", "x", ""), "clusters/b/x.yaml": "a: [\napiVersion: v1", "x/a.yaml": configMap("a", "")})
 	r.refuses("several clusters: clusters/a, clusters/b", "flux")
 	r.refuses("clusters/b/x.yaml:", "flux", "clusters/b")
+	remote.Tree{"clusters/b/x.yaml": "\n{apiVersion: v1, kind: ConfigMap, metadata: {}}"}.Write(t, ".")
+	r.refuses("clusters/b/x.yaml:2: ", "flux", "clusters/b")
 	r.refuses("there is no Kustomization or HelmRelease", "flux", "x")
 }
