@@ -106,6 +106,10 @@ type Addon struct {
 	WaitForWebhooks *bool `json:"waitForWebhooks,omitempty"`
 	// RunLevels, if false, lets an upgrade go ahead although a lower run level (0000_NN_ in a file's name) is not ready.
 	RunLevels *bool `json:"runLevels,omitempty"`
+	// PostHooksWait says whether Helm's post hooks wait until the add-on's objects are ready. By default they do only with --wait=ready.
+	PostHooksWait *bool `json:"postHooksWait,omitempty"`
+	// RestartOnChange rolls a workload when one of the add-on's ConfigMaps or Secrets that its pods use changes.
+	RestartOnChange bool `json:"restartOnChange,omitempty"`
 	// Prune, if false, keeps what the source no longer holds.
 	Prune *bool `json:"prune,omitempty"`
 	// CreateOnly creates the objects that are absent, and changes none.

@@ -6,7 +6,8 @@ package v1alpha1
 
 import (
 	"encoding/json"
-	"k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -110,6 +111,11 @@ func (in *Addon) DeepCopyInto(out *Addon) {
 	}
 	if in.RunLevels != nil {
 		in, out := &in.RunLevels, &out.RunLevels
+		*out = new(bool)
+		**out = **in
+	}
+	if in.PostHooksWait != nil {
+		in, out := &in.PostHooksWait, &out.PostHooksWait
 		*out = new(bool)
 		**out = **in
 	}

@@ -262,6 +262,11 @@ spec:
                             type: object
                         type: object
                       type: array
+                    postHooksWait:
+                      description: PostHooksWait says whether Helm's post hooks wait
+                        until the add-on's objects are ready. By default they do only
+                        with --wait=ready.
+                      type: boolean
                     prune:
                       description: Prune, if false, keeps what the source no longer
                         holds.
@@ -283,6 +288,10 @@ spec:
                       description: Replace maps a literal placeholder, such as __DNS_SERVER__,
                         to its value.
                       type: object
+                    restartOnChange:
+                      description: RestartOnChange rolls a workload when one of the
+                        add-on's ConfigMaps or Secrets that its pods use changes.
+                      type: boolean
                     runLevels:
                       description: RunLevels, if false, lets an upgrade go ahead although
                         a lower run level (0000_NN_ in a file's name) is not ready.

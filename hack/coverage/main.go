@@ -16,7 +16,7 @@ import (
 
 // deciding lists the packages of internal/ that decide, and the files that do in packages that also have I/O.
 const deciding = `apply/decide.go crd diag drift fields generated health keeper/schedule.go
-	octavia/model origin outcome plan prune/decide.go release rollout variables work`
+	octavia/model origin outcome plan prune/decide.go release rotate rollout variables work`
 
 func main() {
 	floor := flag.Float64("floor", 0, "the percentage that each part of the code that decides must reach")

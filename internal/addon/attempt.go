@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/apierror"
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/diag"
@@ -17,6 +21,7 @@ import (
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/plan"
 	"garboard.dev/garboard/internal/redact"
+	"garboard.dev/garboard/internal/release"
 	"garboard.dev/garboard/internal/render"
 	"garboard.dev/garboard/internal/render/helm"
 )
@@ -29,6 +34,8 @@ type target struct {
 	// client and kinds are set if it is live.
 	client *cluster.Client
 	kinds  *cluster.Kinds
+	// past is the add-on's.
+	past release.Past
 }
 
 // attempt is one try at loading one add-on.
@@ -37,6 +44,20 @@ type attempt struct {
 	Source
 	target
 	settings Settings
+	// asGiven is the Source before its names were filled in.
+	asGiven Source
+
+	// rendering is what a chart is told of its release, and helm what Helm knows of it. They are set when it first asks.
+	rendering plan.Rendering
+	helm      helm.Installed
+	// spent lists the generated values that were the last release's alone.
+	spent []string
+	// imagined stands in for objects that the run is about to create, and missed lists those that a chart did not find.
+	imagined    map[object.ID]map[string]any
+	missed      []object.ID
+	credentials []plan.Credential
+	// otherNotes holds a chart's notes from each rendering with other secrets.
+	otherNotes []string
 
 	// pending is the first question that could not be answered yet.
 	pending *diag.Problem
@@ -65,10 +86,18 @@ type attempt struct {
 
 func newAttempt(ctx context.Context, s Source, settings Settings, t target) *attempt {
 	s.DefaultNamespace = settings.Namespace
-	return &attempt{ctx: ctx, Source: s, target: t, settings: settings, values: map[string]discover.Value{}, hidden: map[string]bool{}, salts: map[string]bool{}, standIn: redact.StandIn}
+	return &attempt{ctx: ctx, Source: s, asGiven: s, target: t, settings: settings, values: map[string]discover.Value{}, hidden: map[string]bool{}, salts: map[string]bool{}, standIn: redact.StandIn}
 }
 
-func (a *attempt) load() load {
+// product is a rendering in which each generated value is where it belongs.
+type product struct {
+	render.Rendered
+	findings diag.Findings
+	guards   []generated.Guard
+	files    []plan.File
+}
+
+func (a *attempt) produce() (p product) {
 	files := blankFiles{}
 	tell := a.Reading
 	a.Reading = func(path string) {
@@ -77,28 +106,54 @@ func (a *attempt) load() load {
 		}
 		files.note(path)
 	}
-	var rendered render.Rendered
-	findings := diag.Findings{Errors: a.settleNames()}
-	if len(findings.Errors) == 0 {
-		rendered, findings = a.render(a.env(false))
+	p.findings.Errors = a.settleNames()
+	if len(p.findings.Errors) == 0 {
+		p.Rendered, p.findings = a.render(a.env(false))
 	} else {
 		a.Namespace = ""
 	}
+	if len(p.findings.Errors) > 0 && a.store != nil && a.store.ExpireKeyless() {
+		p.Rendered, p.findings = a.render(a.env(false))
+	}
 	a.Reading = tell
-	var guards []generated.Guard
-	if a.chart && len(findings.Errors) == 0 {
-		rendered, guards = a.keepGenerated(rendered, &findings)
+	if a.chart && len(p.findings.Errors) == 0 {
+		p.Rendered, p.guards = a.keepGenerated(p.Rendered, &p.findings)
 	}
-	addon := a.addon(rendered)
-	if len(findings.Errors) == 0 {
-		addon.Mask = a.mask(rendered, &findings)
-		if a.Secret != "" {
-			addon.Mask = a.maskSecretSource(rendered, cmp.Or(addon.Mask, &redact.Mask{}).Key)
-		}
-		addon.Memory = a.storeSecret()
+	p.files = files.list(a.Source)
+	return p
+}
+
+// finish masks a product, and prepares it.
+func (a *attempt) finish(p product) load {
+	addon := a.addon(p.Rendered)
+	if len(p.findings.Errors) > 0 {
+		return a.prepare(addon, p.findings, p.guards, p.files)
 	}
+	key := a.restartKey(p.Objects, &p.findings)
+	addon.Mask = a.mask(p.Rendered, &p.findings)
+	if a.Secret != "" {
+		addon.Mask = a.maskSecretSource(p.Rendered, cmp.Or(addon.Mask, &redact.Mask{}).Key)
+	}
+	if addon.Mask != nil {
+		addon.Mask.NoteDerived(p.Objects)
+	}
+	addon.Memory = a.storeSecret()
+	addon.Provenance = a.provenance(p.Rendered)
+	addon.Once = a.sentOnce(p.Rendered)
+	if a.helm.Revision == a.rendering.Revision && a.helm.Revision > 0 {
+		addon.Adopted, addon.Helm.Same = a.helm.Matches(p.Chart, p.Objects)
+	}
+	if a.RestartOnChange {
+		a.markRestarts(p.Objects, key, addon.Mask)
+	}
+	return a.prepare(addon, p.findings, p.guards, p.files)
+}
+
+func (a *attempt) prepare(addon plan.Addon, findings diag.Findings, guards []generated.Guard, files []plan.File) load {
 	input, prepared := plan.Prepare(addon)
-	input.Sources = map[string]plan.Source{a.Name: {Guards: guards, Files: files.list(a.Source)}}
+	source := input.Sources[a.Name]
+	source.Guards, source.Files = guards, files
+	input.Sources[a.Name] = source
 	if len(findings.Errors)+len(prepared.Errors) > 0 {
 		// It will not be ordered with the others, and all errors should come together.
 		_, ordering := input.Order(plan.Offline)
@@ -123,7 +178,7 @@ func (a *attempt) load() load {
 		findings.Warnings = nil
 	}
 	volatile := a.live && (len(a.values) > 0 || (a.chart && len(a.DependsOn) > 0))
-	return load{input: input, warnings: findings.Warnings, asked: a.asked, usedFacts: a.usedFacts, restUntil: a.restUntil, volatile: volatile, generated: a.stored()}
+	return load{input: input, warnings: findings.Warnings, asked: a.asked, usedFacts: a.usedFacts, restUntil: a.restUntil, volatile: volatile, generated: a.generatedData()}
 }
 
 func (a *attempt) render(env render.Env) (render.Rendered, diag.Findings) {
@@ -152,11 +207,12 @@ func (a *attempt) render(env render.Env) (render.Rendered, diag.Findings) {
 }
 
 func (a *attempt) addon(rendered render.Rendered) plan.Addon {
-	return plan.Addon{
-		Name: a.Name, Namespace: cmp.Or(a.Namespace, a.settings.Namespace), EnsureNamespace: a.Namespace != "", Chart: a.chart, DependsOn: a.DependsOn,
-		Objects: rendered.Objects, Skipped: rendered.Skipped, LocalSecrets: rendered.LocalSecrets, Consulted: a.consulted,
+	settings := plan.Settings{
+		Namespace: cmp.Or(a.Namespace, a.settings.Namespace), EnsureNamespace: a.Namespace != "", Chart: a.chart, DependsOn: a.DependsOn, Consulted: a.consulted,
 		SkipOwnWebhooks: isOff(a.WaitForWebhooks), SkipRunLevels: isOff(a.RunLevels), CreateOnly: a.CreateOnly,
+		Prune: a.Prune, OnConflict: a.OnConflict, HealthChecks: a.HealthChecks, PostHooksWait: a.PostHooksWait,
 	}
+	return plan.Addon{Name: a.Name, Settings: settings, Objects: rendered.Objects, Skipped: rendered.Skipped, LocalSecrets: rendered.LocalSecrets}
 }
 
 func (a *attempt) env(standIns bool) render.Env {
@@ -169,6 +225,7 @@ func (a *attempt) env(standIns bool) render.Env {
 			version, apiVersions, err := a.reader.Capabilities(a.ctx)
 			return helm.Capabilities{Version: a.screenedVersion(version), APIVersions: apiVersions}, a.answer(err)
 		},
+		Revision:  a.revision,
 		Lookup:    a.lookUp,
 		Generated: a.recall,
 	}
@@ -176,6 +233,12 @@ func (a *attempt) env(standIns bool) render.Env {
 
 func (a *attempt) lookUp(apiVersion, kind, namespace, name string) (map[string]any, error) {
 	found, err := a.reader.Lookup(a.ctx, apiVersion, kind, namespace, name)
+	if id := (object.ID{Kind: kind, Namespace: namespace, Name: name}); err == nil && apiVersion == "v1" && name != "" {
+		if len(found) == 0 && a.imagined[id] != nil {
+			found = runtime.DeepCopyJSON(a.imagined[id])
+		}
+		a.noteLookup(id, found)
+	}
 	for _, content := range append(object.Maps(found, "items"), found) {
 		o := object.Object{}
 		o.Object = content
@@ -187,6 +250,19 @@ func (a *attempt) lookUp(apiVersion, kind, namespace, name string) (map[string]a
 		}
 	}
 	return found, a.answer(err)
+}
+
+func (a *attempt) noteLookup(id object.ID, found map[string]any) {
+	if len(found) == 0 {
+		a.missed = append(a.missed, id)
+	}
+	if !id.Is(object.Secret) {
+		return
+	}
+	values := decoded(object.Map(found, "data"))
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		a.noteCredential(v1alpha1.VarFrom{Kind: id.Kind, Object: id.Ref(), Field: object.Fields("data", key).String()}, values[key])
+	}
 }
 
 func (a *attempt) fact(name string) (string, error) {

@@ -28,6 +28,7 @@ func (a *attempt) openStore() error {
 	}
 	a.store, err = generated.Open(data)
 	if err == nil {
+		a.store.Renew(a.spent)
 		return nil
 	}
 	hint := "Restore it, or remove that key."
@@ -53,12 +54,7 @@ func (a *attempt) readStore() (map[string]string, error) {
 			Hint:    "Upgrade Garboard if a newer release wrote it. Otherwise rename the add-on.",
 		}
 	}
-	data := map[string]string{}
-	for key := range object.Map(secret, "data") {
-		value, _ := base64.StdEncoding.DecodeString(object.String(secret, "data", key)) // The server encoded it.
-		data[key] = string(value)
-	}
-	return data, nil
+	return decoded(object.Map(secret, "data")), nil
 }
 
 func (a *attempt) recall(call generated.Call) (string, error) {
@@ -68,7 +64,7 @@ func (a *attempt) recall(call generated.Call) (string, error) {
 	return a.store.Recall(call)
 }
 
-func (a *attempt) stored() map[string]string {
+func (a *attempt) generatedData() map[string]string {
 	if a.store == nil {
 		return nil
 	}
@@ -88,7 +84,14 @@ func (a *attempt) keepGenerated(rendered render.Rendered, findings *diag.Finding
 	if a.openStore() != nil {
 		return rendered, nil
 	}
-	assignment, err := a.store.Assign(generated.Rendering{Objects: rendered.Objects, Values: rendered.Generated}, a.asChart(rendered))
+	rendered, err := a.seed(rendered, findings)
+	if err == nil && len(findings.Errors) > 0 {
+		return rendered, nil
+	}
+	var assignment *generated.Assignment
+	if err == nil {
+		assignment, err = a.store.Assign(generated.Rendering{Objects: rendered.Objects, Values: rendered.Generated}, a.asChart(rendered))
+	}
 	if err != nil {
 		findings.Errors.Note(diag.From(err).Within(a.Position(), ""))
 		return render.Rendered{}, nil
@@ -104,8 +107,23 @@ func (a *attempt) keepGenerated(rendered render.Rendered, findings *diag.Finding
 	return rendered, assignment.Keep(rendered.Generated)
 }
 
+// seed takes over what the chart generated under Helm, and returns the rendering with that.
+func (a *attempt) seed(rendered render.Rendered, findings *diag.Findings) (render.Rendered, error) {
+	if a.helm.Revision == 0 {
+		return rendered, nil
+	}
+	found, err := a.store.Seed(generated.Rendering{Objects: rendered.Objects, Values: rendered.Generated}, a.asChart(rendered))
+	if found {
+		rendered, *findings = a.render(a.env(false))
+	}
+	if len(findings.Errors) > 0 && a.store.ExpireKeyless() {
+		rendered, *findings = a.render(a.env(false))
+	}
+	return rendered, err
+}
+
 func (a *attempt) asChart(rendered render.Rendered) generated.Chart {
-	namespace := cmp.Or(a.Namespace, a.settings.Namespace, "default")
+	namespace := a.namespace()
 	// A place is in the add-on's namespace unless its manifest names another, even at cluster scope.
 	placed := func(id object.ID) object.ID {
 		id.Namespace = cmp.Or(id.Namespace, namespace)
@@ -132,7 +150,7 @@ func (a *attempt) asChart(rendered render.Rendered) generated.Chart {
 		},
 		Inventory: func() ([]object.ID, error) {
 			content, err := a.reader.Lookup(a.ctx, "v1", string(object.ConfigMap), a.settings.InventoryNamespace, inventory.Name(a.Name))
-			ids := inventory.Objects(content)
+			ids := inventory.ObjectsIn(content)
 			for i, id := range ids {
 				ids[i] = placed(id)
 			}
@@ -148,6 +166,7 @@ func (a *attempt) renderDecoys(env render.Env) (decoys []*object.Object, ok bool
 		env.Generated = a.store.Decoy
 	}
 	rendered, findings := a.render(env)
+	a.otherNotes = append(a.otherNotes, rendered.Chart.Notes)
 	if len(findings.Errors) > 0 {
 		return nil, false
 	}
@@ -159,7 +178,7 @@ func (a *attempt) renderDecoys(env render.Env) (decoys []*object.Object, ok bool
 
 // storeSecret is nil if the chart has never generated anything.
 func (a *attempt) storeSecret() *object.Object {
-	stored := a.stored()
+	stored := a.generatedData()
 	if len(stored) == 0 {
 		return nil
 	}

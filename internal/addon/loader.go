@@ -14,6 +14,7 @@ import (
 	"garboard.dev/garboard/internal/discover"
 	"garboard.dev/garboard/internal/parallel"
 	"garboard.dev/garboard/internal/plan"
+	"garboard.dev/garboard/internal/release"
 )
 
 // Settings is what all the add-ons of a run share.
@@ -25,6 +26,8 @@ type Settings struct {
 	Overrides discover.Overrides
 	// InventoryNamespace is also where generated passwords are kept.
 	InventoryNamespace string
+	// Adopt says that the run adopts, whatever each add-on says.
+	Adopt bool
 	// RenderLimit, if set, is how long one add-on may take to render.
 	RenderLimit time.Duration
 }
@@ -89,6 +92,13 @@ func (l load) refresh(a *attempt) load {
 	return next
 }
 
+// reload renders for another release than l was for.
+func (l load) reload(a *attempt) load {
+	next := a.load()
+	next.edition = l.edition + 1
+	return next
+}
+
 // NewLoader takes sources that have been fetched.
 func NewLoader(sources []Source, settings Settings) *Loader {
 	l := &Loader{settings: settings, sources: sources, loads: make([]load, len(sources)), reads: discover.Reads{}}
@@ -117,31 +127,37 @@ func (l *Loader) Forget() {
 
 // Early loads what needs no cluster, so that a mistake shows while the server is still down.
 func (l *Loader) Early(ctx context.Context) *plan.Input {
-	return l.attempt(ctx, target{reader: discover.Early(l.settings.Overrides), early: true})
+	return l.attempt(ctx, target{reader: discover.Early(l.settings.Overrides), early: true}, nil)
 }
 
 // Offline loads the rest without a cluster.
 func (l *Loader) Offline(ctx context.Context) *plan.Input {
-	return l.attempt(ctx, target{reader: discover.New(nil, nil, l.settings.Overrides)})
+	return l.attempt(ctx, target{reader: discover.New(nil, nil, l.settings.Overrides)}, nil)
 }
 
-// Live loads the rest from a cluster.
-func (l *Loader) Live(ctx context.Context, client *cluster.Client, kinds *cluster.Kinds) *plan.Input {
-	return l.attempt(ctx, target{reader: discover.New(client, kinds, l.settings.Overrides), live: true, client: client, kinds: kinds})
+// Live loads the rest from a cluster. Past says what each add-on is there.
+func (l *Loader) Live(ctx context.Context, client *cluster.Client, kinds *cluster.Kinds, past func(addon string) release.Past) *plan.Input {
+	return l.attempt(ctx, target{reader: discover.New(client, kinds, l.settings.Overrides), live: true, client: client, kinds: kinds}, past)
 }
 
-func (l *Loader) attempt(ctx context.Context, t target) *plan.Input {
+func (l *Loader) attempt(ctx context.Context, t target, past func(addon string) release.Past) *plan.Input {
 	var wg parallel.Group
 	loads := slices.Clone(l.loads)
 	busy := false
 	render := func(i int, do func(*attempt) load) {
 		busy = true
-		wg.Go(func() { loads[i] = do(newAttempt(ctx, l.sources[i], l.settings, t)) })
+		a := newAttempt(ctx, l.sources[i], l.settings, t)
+		wg.Go(func() { loads[i] = do(a) })
 	}
 	for i, s := range l.sources {
+		if past != nil {
+			t.past = past(s.Name)
+		}
 		switch last := l.loads[i]; {
 		case !last.settled(s.Name):
 			render(i, (*attempt).load)
+		case t.live && last.input.Loaded(s.Name) && !t.past.Fits(last.input, s.Name):
+			render(i, last.reload)
 		case last.mayChange(s.Name) && t.live && !l.frozen:
 			render(i, last.refresh)
 		}

@@ -30,6 +30,7 @@ func (a *attempt) mask(rendered render.Rendered, findings *diag.Findings) *redac
 		return found, err
 	}
 	decoys, ok := a.renderDecoys(env)
+	a.dropRestated(decoys)
 	// A random value that reaches no Secret is no password.
 	if a.secretUIDs == "" && !redact.SecretsDiffer(rendered.Objects, decoys) {
 		return mask
@@ -55,6 +56,7 @@ func (a *attempt) maskVariables(rendered render.Rendered, findings *diag.Finding
 	}
 	var mask *redact.Mask
 	public, trial := a.render(a.env(true))
+	a.otherNotes = append(a.otherNotes, public.Chart.Notes)
 	switch {
 	case len(trial.Errors) > 0:
 		mask = redact.MaskAll(rendered.Objects, secrets)

@@ -57,6 +57,6 @@ func TestPasswordIsMaskedAndGuardedUnderARandomName(t *testing.T) {
 func TestDecoysLeaveAnUnreadStoreAlone(t *testing.T) {
 	a := offlineChart(t, "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {p: {{ randAlpha 9 }} }}")
 	if decoys, _ := a.renderDecoys(a.env(false)); len(decoys) != 1 || a.storeSecret() != nil {
-		t.Errorf("got the decoys %v and the store %v", decoys, a.stored())
+		t.Errorf("got the decoys %v and the store %v", decoys, a.generatedData())
 	}
 }

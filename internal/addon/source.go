@@ -45,6 +45,9 @@ type Source struct {
 	// Screen, if set, decides which facts and variables it is rendered with.
 	Screen Screen
 
+	// version is what a remote source was pinned to. Stored is set in place of files.
+	version string
+	stored  *stored
 	// lease keeps a fetched source in the cache: it is rendered again for as long as it is applied.
 	lease fetch.Lease
 	// loaded is the outcome for every cluster, if there is one.
@@ -96,13 +99,24 @@ func (s *Source) fetchOwn(ctx context.Context, fetcher fetch.Provider) diag.Prob
 	}
 	s.Path, s.Root, s.Label, s.Source = fetched.Path, fetched.Root, fetched.Label, fetched.Pinned
 	s.lease = fetched.Lease
+	s.version = versionOf(fetched.Pin)
 	return nil
+}
+
+// versionOf reads "REF@DIGEST", with the start of the digest, or just that where the source states no other name for it.
+func versionOf(pin fetch.Pin) string {
+	digest := fmt.Sprintf("%.12s", strings.TrimPrefix(pin.Digest, "sha256:"))
+	if pin.Wanted == "" || strings.Contains(pin.Wanted, digest) {
+		return digest
+	}
+	return pin.Wanted + "@" + digest
 }
 
 // Policy returns what the add-on asks of the engine.
 func (s Source) Policy() (work.Policy, diag.Problems) {
-	policy := work.Policy{NoPrune: isOff(s.Prune), Adopt: s.Adopt, OnConflict: s.OnConflict}
+	policy := work.Policy{NoPrune: isOff(s.Prune), Adopt: s.Adopt, OnConflict: s.OnConflict, PostHooksWait: s.PostHooksWait}
 	policy.Writer = inventory.Writer{List: s.List, Disabled: s.Disabled, Environment: s.Environment, DependsOn: s.DependsOn, Origin: s.Origin}
+	policy.Writer.Sourceless = s.stored != nil
 	var problems diag.Problems
 	for i, check := range s.HealthChecks {
 		rule, err := health.Compile(check)

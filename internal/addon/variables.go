@@ -60,6 +60,9 @@ func (a *attempt) read(from v1alpha1.VarFrom) (variables.Found, error) {
 			return variables.Found{}, err
 		}
 		a.values[key] = value
+		if value.Secret {
+			a.noteCredential(from, value.Text)
+		}
 	}
 	return variables.Found{Text: value.Text, Secret: value.Secret, Absent: value.Absent}, nil
 }

@@ -92,7 +92,7 @@ var causePatterns = []struct {
 	{RangeFull, regexp.MustCompile(`failed to allocate a \w+.*range is full`)},
 	{TooLarge, regexp.MustCompile(`etcdserver: request is too large|message larger than max|(?i)request entity too large`)},
 	{Stale, regexp.MustCompile(`metadata\.uid: Invalid value: .*field is immutable`)},
-	{Invalid, regexp.MustCompile(`failed to (?:create typed (?:patch|live) object|convert new object|merge config)|duplicate entries for key`)},
+	{Invalid, regexp.MustCompile(`failed to (?:create typed (?:patch|live) object|convert new object|merge config)|duplicate entries for key|field not declared in schema|request to convert CR (?:to|from) an invalid group/version`)},
 }
 
 func statusOf(err error) metav1.Status {
@@ -254,6 +254,12 @@ func (f Fault) Undeclared() string {
 		return match[1]
 	}
 	return ""
+}
+
+// OldVersion reports whether an apply may have failed only because managedFields name another API version.
+func (f Fault) OldVersion() bool {
+	aboutRequest := strings.Contains(f.Message, "typed patch object")
+	return f.Class == Invalid && !aboutRequest && (f.Undeclared() != "" || strings.Contains(f.Message, "an invalid group/version"))
 }
 
 // Field returns the path of the first field that the server names.

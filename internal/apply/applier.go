@@ -16,6 +16,7 @@ import (
 	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/outcome"
+	"garboard.dev/garboard/internal/plan"
 	"garboard.dev/garboard/internal/work"
 )
 
@@ -91,6 +92,14 @@ func (a *Applier) request(it *work.Item, body map[string]any) cluster.Write {
 	return cluster.Write{Resource: it.Resource, ID: it.ID, Body: body, Manager: it.Manager(), View: view}
 }
 
+// Request is the one that creates a step's object, for a caller that keeps its own record.
+func (a *Applier) Request(ctx context.Context, s *plan.Step) (cluster.Write, error) {
+	it := &work.Item{Step: s}
+	var err error
+	it.Unset, err = a.unsetFields(ctx, it)
+	return a.request(it, s.Body()), err
+}
+
 // servedAs is how to address an item's live object, which the cluster may not serve in the manifest's version yet.
 func (a *Applier) servedAs(it *work.Item) object.Resource {
 	if resource, served := a.read.Kinds.Nearest(it.Resource.GroupVersionKind); served {
@@ -138,6 +147,7 @@ func (a *Applier) create(ctx context.Context, it *work.Item) *outcome.Blocker {
 
 func (a *Applier) update(ctx context.Context, it *work.Item) *outcome.Blocker {
 	before, sameContent := it.Live, it.SameContent()
+	unrecorded := a.state.Entry(it).Digest == ""
 	changed := !it.Intact(a.state.Entry(it)) || !sameContent
 	if owners := coOwners(a.state, it); len(owners) > 0 && !sameContent {
 		a.state.Warn(diag.Problem{
@@ -156,7 +166,7 @@ func (a *Applier) update(ctx context.Context, it *work.Item) *outcome.Blocker {
 	}
 	it.Live = written.Live
 	// A new resourceVersion is no proof of change: status moves it, and some applies always do.
-	changed = changed || before.Generation != it.Live.Generation || before.Managed().Fingerprint(it.Manager()) != it.Fingerprint()
+	changed = changed || before.Generation != it.Live.Generation || before.Managed().Without(it.Manager(), it.SentOnce).Fingerprint(it.Manager()) != it.Fingerprint()
 	switch {
 	case it.Outcome.Action != outcome.None:
 	case u.adopted || (changed && before.ResourceVersion != it.Live.ResourceVersion):
@@ -164,7 +174,7 @@ func (a *Applier) update(ctx context.Context, it *work.Item) *outcome.Blocker {
 	default:
 		it.Outcome.Action = outcome.Unchanged
 	}
-	if it.Foreign && !before.Managed().Has(it.Manager()) && entryOf(a.state, it).Predecessor == "" {
+	if it.Foreign && (!before.Managed().Has(it.Manager()) || unrecorded) && entryOf(a.state, it).Predecessor == "" {
 		it.Outcome.Reason = foreignReason()
 	}
 	a.finish(it, written, u.yielded)

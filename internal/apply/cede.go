@@ -42,6 +42,12 @@ func (a *Applier) cededFields(ctx context.Context, it *work.Item, isNew bool) ([
 			return nil, outcome.Fail(apierror.Invalid.Code(), message, fmt.Sprintf("Ignore all of %s.", whole))
 		}
 	}
+	// What was sent once and has been taken since stays with whoever has it.
+	for _, path := range it.SentOnce {
+		if !isNew && !slices.Contains(managed.Holders(path), it.Manager()) {
+			ceded = append(ceded, path)
+		}
+	}
 	if a.state.StaysForeign(it) {
 		ceded = append(ceded, slices.DeleteFunc(a.inherited(it), func(path object.Path) bool { return path.In(it.Content()) })...)
 	}

@@ -44,7 +44,7 @@ func (a *Applier) checkDeletable(ctx context.Context, it *work.Item) *outcome.Bl
 // dataAtRisk says what would be lost with an item's object that its manifest cannot bring back. It is empty if nothing would.
 func (a *Applier) dataAtRisk(ctx context.Context, it *work.Item) (string, *outcome.Blocker) {
 	switch kind := it.ID.Type(); {
-	case prune.HoldsData(it.ID):
+	case it.ID.HoldsData():
 		return "it holds data", nil
 	case !plan.BuiltIn(it.ID.Group):
 		return "it is a custom resource, whose operator may delete data with it", nil

@@ -16,8 +16,6 @@ type Desired struct {
 	Digest     string
 	Role       plan.Role
 	CreateOnly bool
-	Hook       plan.Hook
-	HookState  release.HookState
 }
 
 // Presence says whether an object is in the cluster.
@@ -50,6 +48,8 @@ type Live struct {
 	Drift   work.Drift
 	// LeftToOthers is set for an object of a chart's crds/ that is someone else's.
 	LeftToOthers *outcome.Reason
+	// Spared is set for a CRD that a rollback leaves as it is.
+	Spared *outcome.Reason
 }
 
 // Policy is what the user has asked for. The fields are those of work.Options, and Adopt is work.State.Adopts.
@@ -87,18 +87,15 @@ func Decide(desired Desired, recorded inventory.Entry, live Live, policy Policy)
 		return Decision{Verb: Tolerate}
 	case live.LeftToOthers != nil:
 		return Decision{Skip, *live.LeftToOthers}
-	case desired.HookState == release.Dormant && desired.Hook.Upgrade:
-		return Decision{Skip, outcome.Because("it is a Helm hook for upgrades only")}
-	case desired.HookState == release.Dormant:
-		return Decision{Skip, outcome.Because("it is a Helm hook for the first install only")}
+	case live.Spared != nil:
+		return Decision{Leave, *live.Spared}
 	case !needsWrite(desired, recorded, live, policy):
 		return Decision{Leave, whyLeft(desired, recorded, live)}
 	case live.Presence == Absent:
 		return Decision{Verb: Create}
 	}
 	// A Job that has finished can run again only as a new one.
-	outdated := live.Digest != desired.Digest || desired.HookState == release.Owed
-	if live.Presence == Finished && !live.Foreign && live.Digest != "" && outdated {
+	if live.Presence == Finished && !live.Foreign && live.Digest != "" && live.Digest != desired.Digest {
 		return Decision{Verb: Replace}
 	}
 	return Decision{Verb: Update}
@@ -106,10 +103,8 @@ func Decide(desired Desired, recorded inventory.Entry, live Live, policy Policy)
 
 func needsWrite(desired Desired, recorded inventory.Entry, live Live, policy Policy) bool {
 	switch {
-	case desired.HookState == release.Spent:
+	case live.Presence == Absent && recorded.Spent && recorded.Digest == desired.Digest:
 		return false
-	case desired.HookState == release.Owed:
-		return true
 	case live.Presence == Absent:
 		// A Job that has deleted itself is not missing.
 		return recorded.Job == "" || recorded.Digest != desired.Digest || policy.Reapply
@@ -127,10 +122,12 @@ func needsWrite(desired Desired, recorded inventory.Entry, live Live, policy Pol
 
 func whyLeft(desired Desired, recorded inventory.Entry, live Live) outcome.Reason {
 	switch {
+	case live.Presence == Absent && recorded.Spent:
+		return outcome.Because("its chart states it only at install")
 	case live.Presence == Absent:
 		reason, _ := explain.GoneJob(recorded.Job)
 		return reason
-	case desired.CreateOnly && desired.Role == plan.Stated && !live.Intact:
+	case desired.CreateOnly && desired.Role == plan.Stated && !live.Intact && !recorded.Spent:
 		return outcome.Because("it exists and is create-only")
 	default:
 		return outcome.Reason{}
@@ -140,8 +137,8 @@ func whyLeft(desired Desired, recorded inventory.Entry, live Live) outcome.Reaso
 // DecideItem is Decide for an item that has been observed.
 func DecideItem(state *work.State, it *work.Item) Decision {
 	entry := state.Entry(it)
-	desired := Desired{Digest: it.Digest, Role: it.Role, CreateOnly: it.CreateOnly, Hook: it.Hook, HookState: hookState(state, it)}
-	live := Live{Presence: presenceOf(it), Intact: it.Intact(entry), Foreign: it.Foreign, Drift: it.Drift, LeftToOthers: it.LeftToOthers}
+	desired := Desired{Digest: it.Digest, Role: it.Role, CreateOnly: it.CreateOnly || (entry.Spent && entry.Digest == it.Digest)}
+	live := Live{Presence: presenceOf(it), Intact: it.Intact(entry), Foreign: it.Foreign, Drift: it.Drift, LeftToOthers: it.LeftToOthers, Spared: it.Spared}
 	if it.Live != nil {
 		live.Digest = it.Live.Annotations[object.AnnotationDigest]
 	}
@@ -163,25 +160,4 @@ func presenceOf(it *work.Item) Presence {
 	default:
 		return Present
 	}
-}
-
-func hookState(state *work.State, it *work.Item) release.HookState {
-	if !it.Hook.Is() {
-		return release.Regular
-	}
-	var recorded *inventory.Entry
-	entry, ok := state.Store.Get(it.Addon, it.ID)
-	if ok {
-		recorded = &entry
-	}
-	job := entry.Job
-	if it.Live != nil {
-		job = release.JobState(it.Live.Unstructured())
-	}
-	hook := release.Hook{
-		Hook: it.Hook, Digest: it.Digest, CreateOnly: it.CreateOnly, Exists: it.Live != nil,
-		Started:   it.Replacement != nil || it.Absence == work.MaybeCreated,
-		Completed: job == inventory.JobCompleted && (!it.Foreign || !state.Adopts(it)),
-	}
-	return hook.State(recorded, state.Lifecycles[it.Addon])
 }

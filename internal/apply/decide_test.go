@@ -7,7 +7,6 @@ import (
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/outcome"
 	"garboard.dev/garboard/internal/plan"
-	"garboard.dev/garboard/internal/release"
 	"garboard.dev/garboard/internal/work"
 	"garboard.dev/garboard/test/fixture"
 )
@@ -24,10 +23,6 @@ func describe(d Decision) string {
 func TestDecide(t *testing.T) {
 	same, changed := Desired{Digest: "1"}, Desired{Digest: "2"}
 	createOnly := Desired{Digest: "2", CreateOnly: true}
-	hook := func(state release.HookState, when plan.Hook) Desired {
-		return Desired{Digest: "1", HookState: state, Hook: when}
-	}
-	install, upgrade := plan.Hook{Install: true}, plan.Hook{Upgrade: true}
 	applied := inventory.Entry{Digest: "1"}
 	yielded := inventory.Entry{Digest: "1", Yielded: true}
 	completed := inventory.Entry{Digest: "1", Job: inventory.JobCompleted}
@@ -80,11 +75,9 @@ func TestDecide(t *testing.T) {
 		{name: "a Job that is deleting itself", desired: same, entry: completed, live: Live{Presence: Expiring, Digest: "1"}, want: "leave"},
 		{name: "a Job that is deleting itself, changed", desired: changed, entry: completed, live: Live{Presence: Expiring, Digest: "1"}, want: "update"},
 
-		{name: "an upgrade hook at the first install", desired: hook(release.Dormant, upgrade), want: "skip: it is a Helm hook for upgrades only"},
-		{name: "an install hook at an upgrade", desired: hook(release.Dormant, install), want: "skip: it is a Helm hook for the first install only"},
-		{name: "an install hook that has run", desired: hook(release.Spent, install), entry: applied, live: Live{Presence: Finished, Digest: "0"}, policy: Policy{Reapply: true}, want: "leave"},
-		{name: "an upgrade hook that is due", desired: hook(release.Owed, upgrade), entry: applied, live: finished, want: "replace"},
-		{name: "an upgrade hook that is due and gone", desired: hook(release.Owed, upgrade), entry: completed, want: "create"},
+		{name: "stated only at install, and deleted since", desired: same, entry: inventory.Entry{Digest: "1", Spent: true}, policy: Policy{Reapply: true}, want: "leave: its chart states it only at install"},
+		{name: "stated only at install, and now anew", desired: changed, entry: inventory.Entry{Digest: "1", Spent: true}, want: "create"},
+		{name: "a CRD that a rollback spares", desired: changed, live: Live{Presence: Present, Spared: &outcome.Reason{Text: "in use"}}, want: "leave: in use"},
 	} {
 		decision := Decide(c.desired, c.entry, c.live, c.policy)
 		if got := describe(decision); got != c.want {
@@ -99,13 +92,10 @@ func TestDecide(t *testing.T) {
 func TestDecideItemReadsTheLiveObject(t *testing.T) {
 	const (
 		old      = "a, annotations: {garboard.dev/digest: old}"
-		oldHook  = "a, annotations: {garboard.dev/digest: old, helm.sh/hook: post-install}"
 		deleted  = ", deletionTimestamp: '2026-01-01T00:00:00Z'"
 		complete = "status: {conditions: [{type: Complete, status: 'True'}]}"
-		failed   = "status: {conditions: [{type: Failed, status: 'True'}]}"
 	)
 	job := func(name string, fields ...string) string { return fixture.YAML(object.Job, name, fields...) }
-	hook := func(event string) string { return job("a, annotations: {helm.sh/hook: " + event + "}") }
 	for _, c := range []struct {
 		name, manifest, live string
 		presence             Presence
@@ -116,10 +106,6 @@ func TestDecideItemReadsTheLiveObject(t *testing.T) {
 		{"finished", job("a"), job(old, complete), Finished, "replace"},
 		{"deleted by someone", job("a"), job(old+deleted, complete), Terminating, "update"},
 		{"deleting itself", job("a"), job(old+deleted, "spec: {ttlSecondsAfterFinished: 0}", complete), Expiring, "update"},
-		{"an install hook", hook("post-install"), "", Absent, "create"},
-		{"an upgrade hook", hook("post-upgrade"), "", Absent, "skip: it is a Helm hook for upgrades only"},
-		{"a changed install hook that completed", hook("post-install"), job(oldHook, complete), Finished, "leave"},
-		{"a changed install hook that failed", hook("post-install"), job(oldHook, failed), Finished, "replace"},
 	} {
 		state := work.NewState(nil, work.Options{})
 		state.Store = &inventory.Store{}

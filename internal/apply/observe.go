@@ -12,6 +12,7 @@ import (
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/explain"
+	"garboard.dev/garboard/internal/fields"
 	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/outcome"
@@ -65,6 +66,8 @@ func (o Observer) take(ctx context.Context, it *work.Item, look *cluster.Look) *
 	it.Foreign = false
 	it.LeftToOthers = nil
 	it.Filled = nil
+	it.Spared = nil
+	it.Migrate = nil
 	switch {
 	case look == nil:
 		if b := o.unserved(it); b != nil {
@@ -81,6 +84,7 @@ func (o Observer) take(ctx context.Context, it *work.Item, look *cluster.Look) *
 		return nil
 	}
 	entry, recorded := o.State.Store.Get(it.Addon, it.ID)
+	entry = o.noteSentOnce(it, entry)
 	o.noteDrift(it, entry)
 	if it.Live != nil {
 		it.Filled = filledPlaceholders(it, entry)
@@ -121,9 +125,29 @@ func (o Observer) madeBy(addon string, it *work.Item) bool {
 	return recorded && entry.Proves(addon, it.Live) && !entry.Foreign && !entry.Dormant
 }
 
+// noteSentOnce keeps the fields that were sent once for as long as the manifest is the same. It returns the entry, which may have learnt of more.
+func (o Observer) noteSentOnce(it *work.Item, entry inventory.Entry) inventory.Entry {
+	if entry.Digest != it.Digest {
+		it.SetSentOnce(it.Once.Fields)
+		return entry
+	}
+	it.SetSentOnce(entry.OncePaths())
+	if entry.Once != "" || len(it.Once.Fields) == 0 {
+		return entry
+	}
+	intact := it.Intact(entry)
+	it.SetSentOnce(it.Once.Fields)
+	if intact {
+		entry.Once = fields.List(it.SentOnce)
+		entry.Fields = it.Fingerprint()
+		o.State.Store.Put(it.Addon, entry)
+	}
+	return entry
+}
+
 // noteDrift tells drift from a changed manifest, by the entry of the last apply.
 func (o Observer) noteDrift(it *work.Item, entry inventory.Entry) {
-	if entry.Fields == "" || entry.Digest != it.Digest || entry.Behind || entry.Job != "" {
+	if entry.Fields == "" || entry.Digest != it.Digest || entry.Behind || entry.Job != "" || entry.Spent {
 		return
 	}
 	if it.Live != nil && (it.CreateOnly || (it.Live.UID == entry.UID && it.Fingerprint() == entry.Fields)) {

@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"reflect"
+	"strings"
 	"time"
 
 	"garboard.dev/garboard/internal/dryrun"
@@ -30,6 +31,8 @@ func (a *Applier) Preview(ctx context.Context, writer *dryrun.Writer, it *work.I
 	var unchecked string
 	if crd := a.state.Find(it.Resource.CRD()); crd != nil && crd.Outcome.Change != nil {
 		unchecked = "this run creates or changes its CRD"
+	} else if len(it.Migrate) > 0 {
+		unchecked = "its objects are first moved out of version " + strings.Join(it.Migrate, ", ")
 	} else if !it.Known {
 		unchecked = kindMissing(a.state, a.read.Kinds, it).Message
 	}

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"garboard.dev/garboard/internal/diag"
+	"garboard.dev/garboard/internal/fields"
 	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/outcome"
@@ -14,7 +15,7 @@ func entryOf(state *work.State, it *work.Item) inventory.Entry {
 	entry := state.Entry(it)
 	switch {
 	case it.Barred != nil:
-	case it.LeftToOthers != nil || hookState(state, it) == release.Dormant:
+	case it.LeftToOthers != nil:
 		entry = inventory.Entry{Dormant: true, Digest: it.Digest}
 	case it.Live == nil && DecideItem(state, it).Writes():
 		entry = inventory.Entry{}
@@ -26,9 +27,12 @@ func entryOf(state *work.State, it *work.Item) inventory.Entry {
 	entry.ID = it.ID
 	entry.Version = it.Resource.Version
 	entry.Plural = it.Resource.Plural
-	entry.Kept = false
+	entry.Kept = it.Once.LookedUp
+	entry.Hook = false
+	entry.Upgrade = false
+	entry.Spent = it.Once.Whole || (entry.Spent && entry.Digest == it.Digest)
 	entry.UsedBy = ""
-	entry.CreateOnly = it.CreateOnly
+	entry.CreateOnly = it.CreateOnly || entry.Spent
 	entry.Bundled = it.Source.FromCRDsFolder && !it.ID.Is(object.CRD)
 	entry.ReadyIf, entry.FailedIf = it.Rule.Expressions()
 	if earlier := state.Policies[it.Addon].Predecessor; earlier != nil && it.Live != nil {
@@ -55,8 +59,7 @@ func Announce(state *work.State, it *work.Item) {
 	// The repair of drift needs no word beforehand: the entry already names the object and its manifest.
 	repair := !entry.Behind && entry.Digest == it.Digest && (!it.ID.Is(object.Secret) || it.Drift != work.NoDrift)
 	changes := !repair && !it.Intact(state.Entry(it)) && DecideItem(state, it).Writes()
-	entry.Behind = it.Barred != nil || hookState(state, it) == release.Owed || changes
-	entry.Upgrade = entry.Behind && state.Lifecycles[it.Addon].Upgrading
+	entry.Behind = it.Barred != nil || changes
 	put(state, it, entry)
 }
 
@@ -76,7 +79,6 @@ func BarUnannounced(state *work.State, it *work.Item, unsaved *outcome.Blocker) 
 // remember records the object as it is now that the item is done.
 func remember(state *work.State, it *work.Item, entry inventory.Entry) {
 	entry.Behind = false
-	entry.Upgrade = false
 	if it.Live != nil {
 		entry.Job = release.JobState(it.Live.Unstructured())
 	}
@@ -90,5 +92,6 @@ func writtenEntry(state *work.State, it *work.Item, yielded bool) inventory.Entr
 	entry.Digest = it.Digest
 	entry.Fields = it.Fingerprint()
 	entry.Yielded = yielded
+	entry.Once = fields.List(it.SentOnce)
 	return entry
 }

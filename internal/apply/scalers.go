@@ -103,7 +103,8 @@ func scales(autoscaler map[string]any, id object.ID) bool {
 // OnlyCededChanged reports whether all that has happened to our fields since the last apply is a controller's right:
 // it has filled a placeholder, or set the replicas. That is no drift, and needs no write.
 func (s Scalers) OnlyCededChanged(ctx context.Context, o *outcome.Object, entry inventory.Entry, resource object.Resource, live *cluster.Live) bool {
-	manager, managed := object.Manager(o.Addon), live.Managed()
+	manager := object.Manager(o.Addon)
+	managed := live.Managed().Without(manager, entry.OncePaths())
 	if entry.Placeholders != "" {
 		return managed.Fingerprint(manager, recordedPlaceholders(entry)...) == entry.Fields
 	}

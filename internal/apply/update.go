@@ -51,6 +51,9 @@ func (u *update) run(ctx context.Context) (cluster.Written, *outcome.Blocker) {
 	}
 	w.View = w.View || cluster.View(adopted != nil)
 	written, err := u.apply(ctx, w)
+	if err != nil && apierror.Classify(err).OldVersion() {
+		written, err = u.moveVersions(ctx, w, err)
+	}
 	if isInvalid(err) {
 		written, err = u.clearObstacles(ctx, w, err)
 	}
@@ -160,6 +163,18 @@ func (u *update) applyOwning(ctx context.Context, w cluster.Write, managed field
 		_ = u.applier.setManaged(ctx, u.it, previous) // The refusal is the news.
 	}
 	return written, err
+}
+
+// moveVersions handles an object that cannot be read in the API version that one of its field managers last wrote in.
+func (u *update) moveVersions(ctx context.Context, w cluster.Write, refusal error) (cluster.Written, error) {
+	if u.applier.reread(ctx, u.it) != nil {
+		return cluster.Written{}, explain.ErrChanged
+	}
+	managed, moved := u.it.Live.Managed().InVersion(w.Resource.GroupVersion(), func(string) bool { return true })
+	if !moved {
+		return cluster.Written{}, refusal
+	}
+	return u.applyOwning(ctx, w, managed)
 }
 
 // clearObstacles handles a merge that is invalid although the manifest is not:

@@ -89,6 +89,8 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 still waiting at the deadline.`,
 	sources, policy := addSourceFlags(cmd), addPolicyFlags(cmd)
 	wait := addChoice(cmd, "wait", "", "how far objects must come", "applied", "ready")
 	watch := cmd.Flags().Bool("watch", false, "stay running: repair drift, and apply again when a file or a fact changes")
+	undo := cmd.Flags().Bool("rollback-on-failure", false, "return an add-on whose upgrade fails or times out to its last deployed release; implies --wait=ready")
+	cmd.MarkFlagsMutuallyExclusive("watch", "rollback-on-failure")
 	var reserved []netip.Addr
 	cmd.Flags().Func("reserve-ip", "a Service `IP` that someone else will claim later", func(list string) error {
 		for text := range strings.SplitSeq(list, ",") {
@@ -103,13 +105,18 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 still waiting at the deadline.`,
 	t := addTarget(cmd, streams, 10*time.Minute)
 	cmd.PersistentPreRunE = t.prepare
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		t.opts.WaitReady = wait.value == "ready"
+		t.opts.WaitReady = wait.value == "ready" || (*undo && !policy.given("wait"))
+		t.opts.PostHooksWait = t.opts.WaitReady
 		t.opts.ReserveIPs = reserved
 		t.opts.DNSIP = sources.settings.Overrides.DNSIP()
 		if *watch {
 			return t.watch(cmd.Context(), sources, policy)
 		}
-		return t.finish(t.runSources(cmd.Context(), sources, policy))
+		result := t.runSources(cmd.Context(), sources, policy)
+		if *undo {
+			return t.finishOrUndo(cmd.Context(), result, policy)
+		}
+		return t.finish(result)
 	}
 	return cmd
 }
@@ -128,15 +135,19 @@ Exit status: 0 no difference, 1 differences, above 1 an error.`,
 	cmd.PersistentPreRunE = t.prepare
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		t.opts.DryRun = true
-		result := t.runSources(cmd.Context(), sources, policy)
-		err := t.show(result, exitDiffFailed, func(out report.Printer, result *outcome.Result) {
-			out.Diff(result)
-			printer(t.Err).Causes(result)
-		})
-		if err == nil && report.Differs(result) {
-			return exitDiffers
-		}
-		return err
+		return t.showDiff(t.runSources(cmd.Context(), sources, policy))
 	}
 	return cmd
+}
+
+// showDiff ends a command with the result of a dry run.
+func (t *target) showDiff(result *outcome.Result) error {
+	err := t.show(result, exitDiffFailed, func(out report.Printer, result *outcome.Result) {
+		out.Diff(result)
+		printer(t.Err).Causes(result)
+	})
+	if err == nil && report.Differs(result) {
+		return exitDiffers
+	}
+	return err
 }

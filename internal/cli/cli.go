@@ -49,6 +49,7 @@ func Command(streams Streams) *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(applyCommand(streams), diffCommand(streams), statusCommand(streams), deleteCommand(streams),
+		historyCommand(streams), rollbackCommand(streams), testCommand(streams),
 		planCommand(streams), renderCommand(streams), checkCommand(streams),
 		lockCommand(streams), vendorCommand(streams), imagesCommand(streams), importCommand(streams),
 		controllerCommand(streams), installCommand(streams), fleetCommand(streams), crsCommand(streams), openstackCommand(streams),

@@ -21,8 +21,8 @@ func deleteCommand(streams Streams) *cobra.Command {
 		Short: "Remove add-ons from a cluster",
 		Long: `Remove add-ons from a cluster, in reverse order and under the rules of pruning.
 Namespaces, CRDs, volumes, claims and objects that were there before stay, and
-so does what helm uninstall would leave. An add-on that another depends on is
-refused, unless both are deleted together.
+so does what helm uninstall would leave. A chart's delete hooks run as under Helm.
+An add-on that another depends on is refused, unless both are deleted together.
 
 Exit status: 0 done, 1 failed or declined, 2 wrong usage, 3 still waiting at the deadline.`,
 		Example: "  garboard delete monitoring\n  garboard delete --orphan --yes calico",
@@ -33,6 +33,7 @@ Exit status: 0 done, 1 failed or declined, 2 wrong usage, 3 still waiting at the
 	take := cmd.Flags().Bool("take-ownership", false, takeUsage)
 	ignoreDependents := cmd.Flags().Bool("ignore-dependents", false, "delete although another add-on, or an object with a finalizer, needs the add-on")
 	t := addTarget(cmd, streams, 10*time.Minute)
+	cmd.Flags().BoolVar(&t.opts.NoHooks, "no-hooks", false, "do not run the add-ons' pre-delete and post-delete hooks")
 	cmd.ValidArgsFunction = completing(t.addonNames)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		t.opts.Mode = work.Delete

@@ -27,7 +27,7 @@ import (
 
 func fleetCommand(streams Streams) *cobra.Command {
 	return group("fleet", "Look at and steer the AddonSets of a management cluster", "  garboard fleet status\n  garboard fleet diff base.yaml",
-		fleetStatusCommand(streams), fleetDiffCommand(streams), historyCommand(streams), rollbackCommand(streams))
+		fleetStatusCommand(streams), fleetDiffCommand(streams), fleetHistoryCommand(streams), fleetRollbackCommand(streams))
 }
 
 // sets returns the named sets, or all, with their bindings.
@@ -91,7 +91,7 @@ Exit status: 0 all ready, 1 something failed, halted, is fought over or is unrea
 	return cmd
 }
 
-func historyCommand(streams Streams) *cobra.Command {
+func fleetHistoryCommand(streams Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "history SET",
 		Short:   "List a set's revisions, and what became of each",
@@ -113,7 +113,7 @@ func historyCommand(streams Streams) *cobra.Command {
 	return cmd
 }
 
-func rollbackCommand(streams Streams) *cobra.Command {
+func fleetRollbackCommand(streams Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rollback SET",
 		Short: "Hold a set at an earlier revision, until its next change",

@@ -77,7 +77,7 @@ func (in *inspection) loadFromCluster(ctx context.Context) {
 		in.Fail(diag.Position{}, "cannot ask the cluster at "+in.client.Host()+": "+apierror.Classify(err).Message, "Check the context, or pass --offline.")
 		return
 	}
-	in.order(in.loader.Live(ctx, in.client, in.kinds), in.kinds.Find)
+	in.order(in.loader.Live(ctx, in.client, in.kinds, pipeline.Pasts(ctx, in.client, in.inventoryNamespace)), in.kinds.Find)
 	for _, name := range in.input.Addons {
 		if why := in.input.Unloaded[name]; why != nil && in.input.Errors(name) == nil {
 			in.Errors = append(in.Errors, why[0].Within(diag.Position{}, "add-on "+name+" "))

@@ -76,7 +76,7 @@ func (l *loading) objectsOfTheRest(ctx context.Context, client *cluster.Client) 
 			rest[i].Spoil(problems)
 		}
 	}
-	input := addon.NewLoader(rest, l.settings).Live(ctx, client, kinds)
+	input := addon.NewLoader(rest, l.settings).Live(ctx, client, kinds, pipeline.Pasts(ctx, client, l.settings.InventoryNamespace))
 	for _, name := range input.Addons {
 		if !input.Loaded(name) {
 			unknown = name

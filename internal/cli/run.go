@@ -84,6 +84,7 @@ func (t *target) runSources(ctx context.Context, sources *sourceFlags, policy *p
 		defer client.Close()
 		go client.Warm(ctx)
 	}
+	sources.settings.Adopt = policy.adopt
 	l := t.load(ctx, sources)
 	printer(t.Err).Warnings(l.newWarnings())
 	if len(l.Errors) == 0 && connectErr != nil {

@@ -29,7 +29,7 @@ Exit status: 0 all ready, 1 something failed or drifted, 2 wrong usage, 3 someth
 			if len(result.Addons) == 0 && result.State() == outcome.Applied {
 				out.Line("No add-ons are recorded in namespace %s.", t.inventoryNamespace)
 			}
-			out.Result(result)
+			out.Status(result)
 		})
 		if slices.ContainsFunc(result.Objects, func(o outcome.Object) bool { return o.Drifted }) {
 			return exitFailed

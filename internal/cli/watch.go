@@ -14,6 +14,7 @@ import (
 	"garboard.dev/garboard/internal/pipeline"
 	"garboard.dev/garboard/internal/report"
 	"garboard.dev/garboard/internal/source"
+	"garboard.dev/garboard/internal/work"
 )
 
 // watcher is one run of apply --watch.
@@ -46,6 +47,8 @@ func (t *target) watch(ctx context.Context, sources *sourceFlags, policy *policy
 		journal: report.Journal{Out: printer(t.Out), Err: printer(t.Err), JSON: t.output.value == "json"},
 	}
 	w.last.Store(&outcome.Result{})
+	t.opts.Witness = work.NewWitness()
+	sources.settings.Adopt = policy.adopt
 	l := w.load(ctx)
 	if len(l.Errors) == 0 {
 		l.Errors = w.open()
@@ -110,7 +113,7 @@ func (w *watcher) keep(ctx context.Context, l *loading) *loading {
 		if r.Gated && r.Done && w.transport.Refused() {
 			w.authErr = w.login.whyNotRenewable()
 		}
-		if w.outputErr != nil || w.authErr != nil {
+		if w.outputErr != nil || w.authErr != nil || superseded(r.Result) {
 			cancel()
 		}
 	}
@@ -175,4 +178,10 @@ func (w *watcher) refusals(ctx context.Context, kept, next *loading) diag.Proble
 		}
 	}
 	return problems
+}
+
+// superseded reports whether someone else has changed one of the watch's add-ons.
+func superseded(result *outcome.Result) bool {
+	return slices.ContainsFunc(result.Errors, func(p diag.Problem) bool { return p.Code == diag.Superseded }) ||
+		slices.ContainsFunc(result.Held, func(o outcome.Object) bool { return o.Cause.Code == diag.Superseded })
 }

@@ -76,7 +76,19 @@ func (c *Client) Replace(ctx context.Context, w Write) (Written, error) {
 // SetManaged rewrites who owns an object's fields, if the object is still as live shows it.
 func (c *Client) SetManaged(ctx context.Context, w Write, live *Live, managed fields.Managed) (*Live, error) {
 	w.Body = map[string]any{"metadata": map[string]any{"resourceVersion": live.ResourceVersion, "managedFields": managed}}
+	return c.Merge(ctx, w)
+}
+
+// Merge sends the body as a JSON merge patch.
+func (c *Client) Merge(ctx context.Context, w Write) (*Live, error) {
 	written, err := c.send(ctx, c.request(http.MethodPatch, w.Resource, w.ID.Namespace, w.ID.Name), string(types.MergePatchType), w)
+	return written.Live, err
+}
+
+// SetStatus merges fields into an object's status, if the object is still as live shows it.
+func (c *Client) SetStatus(ctx context.Context, w Write, live *Live, status map[string]any) (*Live, error) {
+	w.Body = map[string]any{"metadata": map[string]any{"resourceVersion": live.ResourceVersion}, "status": status}
+	written, err := c.send(ctx, c.request(http.MethodPatch, w.Resource, w.ID.Namespace, w.ID.Name).Suffix("status"), string(types.MergePatchType), w)
 	return written.Live, err
 }
 

@@ -42,13 +42,13 @@ func (d Drop) IsVersion() bool { return len(d.route) == 0 }
 // Drops compares a live CRD with the manifest that is to replace it.
 func Drops(live, next map[string]any) []Drop {
 	var drops []Drop
-	oldStorage, storage := storageVersion(live), storageVersion(next)
+	oldStorage, storage := StorageVersion(live), StorageVersion(next)
 	converts := object.String(next, "spec", "conversion", "strategy") == "Webhook"
 	for _, old := range object.Maps(live, "spec", "versions") {
 		name := object.String(old, "name")
 		stored := slices.Contains(object.Strings(live, "status", "storedVersions"), name)
 		served := object.Bool(old, "served")
-		kept := version(next, name)
+		kept := Version(next, name)
 		if kept == nil && stored {
 			drops = append(drops, Drop{Name: name, Version: name, Stored: true})
 		} else if served && !object.Bool(kept, "served") {
@@ -72,7 +72,7 @@ func Drops(live, next map[string]any) []Drop {
 	return drops
 }
 
-func storageVersion(crd map[string]any) string {
+func StorageVersion(crd map[string]any) string {
 	for _, v := range object.Maps(crd, "spec", "versions") {
 		if object.Bool(v, "storage") {
 			return object.String(v, "name")

@@ -32,7 +32,8 @@ func anything() node { return node{open: true} }
 
 func (n node) isAnything() bool { return n.open && n.schema == nil }
 
-func version(crd map[string]any, name string) map[string]any {
+// Version returns one of a CRD's versions, or nil.
+func Version(crd map[string]any, name string) map[string]any {
 	for _, v := range object.Maps(crd, "spec", "versions") {
 		if object.String(v, "name") == name {
 			return v
@@ -63,7 +64,7 @@ func root(crd map[string]any, name string) node {
 	if object.Bool(crd, "spec", "preserveUnknownFields") {
 		return anything()
 	}
-	n := nodeOf(object.Map(version(crd, name), "schema", "openAPIV3Schema"))
+	n := nodeOf(object.Map(Version(crd, name), "schema", "openAPIV3Schema"))
 	n.resource = true
 	return n
 }

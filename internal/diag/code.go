@@ -26,6 +26,9 @@ const (
 	Refused    Code = "refused"
 	Inventory  Code = "inventory"
 	NotReached Code = "not-reached"
+	// Locked is an add-on that another run is changing, and Superseded one that another has changed under a watch.
+	Locked     Code = "locked"
+	Superseded Code = "superseded"
 )
 
 // Why an object is not applied.
@@ -38,6 +41,8 @@ const (
 	Terminating       Code = "terminating"
 	HookStarting      Code = "hook-starting"
 	HookRunning       Code = "hook-running"
+	HookFailed        Code = "hook-failed"
+	Migrating         Code = "migrating"
 	KubernetesService Code = "kubernetes-service"
 	ReservedAddress   Code = "reserved-address"
 	NotApplied        Code = "not-applied"

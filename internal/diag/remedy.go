@@ -66,6 +66,8 @@ const (
 	AllowLoss
 	// DeleteAddon has an add-on as its Subject.
 	DeleteAddon
+	// SkipDeleteHooks has an add-on as its Subject.
+	SkipDeleteHooks
 )
 
 // Sentence words the remedy. It is empty if the audience has nothing to do.
@@ -123,6 +125,7 @@ func (r Remedy) withFlags() string {
 		TakeOwnership:       "pass --take-ownership",
 		AllowMassPrune:      "check the path and the name (--name). If this is meant, pass --allow-mass-prune; garboard diff with that flag shows what would go",
 		AllowMove:           "pass -n " + r.Subject + ", as before. If the move is meant, pass --allow-mass-prune",
+		SkipDeleteHooks:     "to delete the add-on without its hooks, pass --no-hooks",
 		DeleteAddon:         "remove it with `garboard delete " + r.Subject + "`; with --orphan, its objects stay",
 	}[r.Kind]
 }
@@ -150,6 +153,7 @@ func (r Remedy) withFields() string {
 		AllowMassPrune:    allowMassPrune,
 		AllowMove:         allowMassPrune,
 		AllowLoss:         fmt.Sprintf("if it may be lost, annotate the CRD with garboard.dev/allow-loss: %q", strings.ReplaceAll(r.Items, "\n", ", ")),
+		SkipDeleteHooks:   "to delete the add-on without its hooks, run `garboard delete --no-hooks --take-ownership " + r.Subject + "` on the cluster",
 		DeleteAddon:       "with deletionPolicy: Delete, it would go",
 	}[r.Kind]
 }

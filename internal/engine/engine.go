@@ -13,7 +13,9 @@ import (
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/explain"
+	"garboard.dev/garboard/internal/history"
 	"garboard.dev/garboard/internal/inventory"
+	"garboard.dev/garboard/internal/lifecycle"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/outcome"
 	"garboard.dev/garboard/internal/plan"
@@ -24,8 +26,9 @@ import (
 
 // Run is one attempt to bring a cluster to its input, over as many passes as it takes.
 type Run struct {
-	client *cluster.Client
-	state  *work.State
+	client   *cluster.Client
+	state    *work.State
+	releases *lifecycle.Tracker
 	// executor makes the one for a pass.
 	executor func(*explain.Explainer) executor
 	// kinds is from the last pass, and nil before the first.
@@ -42,8 +45,6 @@ type Run struct {
 // Cluster is what a pass is told of a server that has answered.
 type Cluster struct {
 	Kinds *cluster.Kinds
-	// Store is the same for all the passes of a run.
-	Store *inventory.Store
 	// Tolerated holds the objects whose drift is not repaired.
 	Tolerated map[object.ID]bool
 	// Watched holds the resourceVersions that the caller's watches have last seen. What is ready at its version is not read again.
@@ -53,6 +54,7 @@ type Cluster struct {
 // New starts a run with what is known of its input. Other modes than Apply read only the names.
 func New(client *cluster.Client, known *plan.Input, opts work.Options) *Run {
 	r := &Run{client: client, state: work.NewState(known, opts), editions: map[string]int{}, refused: map[string]diag.Problems{}}
+	r.releases = lifecycle.New(r.state)
 	r.executor = forCluster(r.state)
 	if opts.DryRun {
 		r.executor = forDryRun(r.state, client)
@@ -62,13 +64,40 @@ func New(client *cluster.Client, known *plan.Input, opts work.Options) *Run {
 	return r
 }
 
+// Begin gives the run the cluster's records, before its first pass.
+func (r *Run) Begin(store *inventory.Store, histories *history.Store) {
+	r.state.Store = store
+	r.state.History = histories
+	if r.state.DryRun {
+		store.KeepInMemory()
+	}
+}
+
+// Past is what an add-on must be rendered for. A pass may learn more.
+func (r *Run) Past(addon string) release.Past { return r.releases.Of(addon).Past() }
+
+// Rival returns an add-on that another process is changing, and its lock. The name is empty if there is none.
+func (r *Run) Rival(expired func(addon string, lock inventory.Lock) bool) (addon string, lock inventory.Lock) {
+	s := r.state
+	for _, name := range s.Input.Addons {
+		// One that is someone else's is refused anyway. Each lock is looked at, so that all run out together.
+		held := s.Store.LockOn(name)
+		if !s.DryRun && !s.CheckOnly && held.Live() && s.Store.Check(name, s.Writer(name)) == nil && !expired(name, held) {
+			addon, lock = name, held
+		}
+	}
+	return addon, lock
+}
+
 // Pass makes one pass. An add-on that an earlier input had loaded must stay as it is, unless it has a new edition.
 // Progress, which may be nil, is sent each object whose outcome may have changed.
 func (r *Run) Pass(ctx context.Context, c Cluster, input *plan.Input, progress chan<- outcome.Object) *outcome.Result {
 	began := time.Now()
 	r.kinds = c.Kinds
-	r.state.Store = c.Store
-	r.state.Input = input.Without(r.refused)
+	if r.state.Mode == work.Test {
+		return r.test(ctx, c, progress)
+	}
+	r.state.Input = input.Without(r.refused).AfterHooks(r.releases.HooksOver(input))
 	r.addRetired()
 
 	p, stopped := r.preflight(ctx, c)
@@ -80,19 +109,59 @@ func (r *Run) Pass(ctx context.Context, c Cluster, input *plan.Input, progress c
 	}
 	p.progress = progress
 	p.executor.begin(ctx)
+	p.rehearse(ctx)
 	p.writeAhead(ctx)
+	if r.state.Store.Overtaken() {
+		return r.Stopped(outcome.Block(inventory.OvertakenProblem()), inputDelay)
+	}
 	p.schedule(ctx)
 	// Health comes first, so that a rollout which ends the run has also freed what its earlier pods used.
-	for _, it := range p.executor.checkHealth(ctx, &healthCheck{state: r.state, explain: p.explain, reader: p.reader, watched: c.Watched}) {
-		p.announce(it.Result(r.state.WaitReady))
+	for _, it := range p.executor.checkHealth(ctx, &healthCheck{state: r.state, explain: p.explain, reader: p.reader, watched: c.Watched, releases: r.releases}) {
+		p.Announce(it.Result(r.state.WaitReady))
 	}
-	p.prune(ctx)
+	if !r.state.Store.Overtaken() {
+		p.prune(ctx)
+		p.eachRelease(func(a *lifecycle.Addon) { a.After(ctx, p.hooks) })
+	}
 	p.record(ctx)
+	if r.state.Store.Overtaken() {
+		return r.Stopped(outcome.Block(inventory.OvertakenProblem()), inputDelay)
+	}
 	result := r.result(p.explain.Hider, p.unsaved, began)
 	if r.patience > 0 {
 		r.patience = nextPatience(r.patience, p.reader.gaveUp.Load(), r.pace.Delay == 0)
 	}
 	return result
+}
+
+func (r *Run) test(ctx context.Context, c Cluster, progress chan<- outcome.Object) *outcome.Result {
+	p := r.newPass(&cluster.Reader{Client: r.client, Kinds: c.Kinds})
+	p.progress = progress
+	for _, addon := range r.state.Input.Addons {
+		if b := r.releases.Of(addon).Test(ctx, p.hooks); b != nil {
+			return r.Stopped(b, maxTransientDelay)
+		}
+	}
+	ctx, cancel := work.Briefly(ctx)
+	defer cancel()
+	p.save(ctx, r.state.Store.Flush)
+	return r.result(p.explain.Hider, p.unsaved, time.Now())
+}
+
+// Unlock gives up the locks that the run still has.
+func (r *Run) Unlock(ctx context.Context) {
+	store := r.state.Store
+	if store == nil {
+		return
+	}
+	ctx, cancel := work.Briefly(ctx)
+	defer cancel()
+	cluster.Each(store.Addons(), func(addon string) {
+		store.SetLocked(addon, false)
+		if store.LockOn(addon).Holder == inventory.Self() {
+			_ = store.Flush(ctx, addon) // It then runs out.
+		}
+	})
 }
 
 // addRetired puts the add-ons that Options.Retire picks into the input, with no objects.
@@ -131,8 +200,10 @@ func (r *Run) preflight(ctx context.Context, c Cluster) (*pass, *outcome.Result)
 	for {
 		r.order()
 		p := r.newPass(read)
-		faults, unanswered := p.survey(ctx, r.unchecked(), c.Tolerated)
+		faults, unanswered, undecided := p.survey(ctx, r.unchecked(), c.Tolerated)
 		switch {
+		case undecided != nil:
+			return nil, r.Stopped(undecided, min(2*r.pace.Delay+firstDelay, maxTransientDelay))
 		case together && len(faults) > 0:
 			return nil, r.refusal(faults)
 		case together && unanswered != nil:
@@ -142,7 +213,7 @@ func (r *Run) preflight(ctx context.Context, c Cluster) (*pass, *outcome.Result)
 			return p, nil
 		}
 		for addon, problems := range faults {
-			if problems[0].Phase == diag.Failed {
+			if problems[0].Phase == diag.Failed && problems[0].Code != diag.Superseded {
 				problems[0].Code = diag.Refused
 			}
 			r.refused[addon] = problems
@@ -180,36 +251,12 @@ func (r *Run) unchecked() []string {
 	})
 }
 
-// admit notes that the add-ons have passed preflight, and decides whether each is installed or upgraded.
+// admit notes that the add-ons have passed preflight.
 func (r *Run) admit() {
-	s := r.state
 	if len(r.editions) == 0 {
-		preflight.WarnOfDropped(s)
+		preflight.WarnOfDropped(r.state)
 	}
 	for _, addon := range r.unchecked() {
-		var earlier *release.Lifecycle
-		if lifecycle, decided := s.Lifecycles[addon]; decided {
-			earlier = &lifecycle
-		}
-		s.Lifecycles[addon] = release.Decide(evidence(s, addon), earlier)
-		r.editions[addon] = s.Input.Editions[addon]
+		r.editions[addon] = r.state.Input.Editions[addon]
 	}
-}
-
-func evidence(s *work.State, addon string) release.Evidence {
-	items := s.ItemsOf(addon)
-	hasMain := slices.ContainsFunc(items, func(it *work.Item) bool { return it.Main() })
-	e := release.Evidence{Changed: slices.ContainsFunc(s.RemovalsOf(addon), func(rm *work.Removal) bool { return rm.Fate == work.Destroy })}
-	for _, it := range items {
-		if it.Borrowed() {
-			continue
-		}
-		entry, recorded := s.Store.Get(addon, it.ID)
-		// An object that we only set fields on may be older than the add-on.
-		e.Installed = e.Installed || (it.Main() && it.Live != nil && !s.StaysForeign(it))
-		e.Installed = e.Installed || (!hasMain && entry.Dormant && it.Hook.Is())
-		e.NewSecrets = e.NewSecrets || it.Restated(entry)
-		e.Changed = e.Changed || !recorded || entry.Upgrade || (entry.Digest != "" && entry.Digest != it.Digest && !entry.CreateOnly)
-	}
-	return e
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"garboard.dev/garboard/internal/apply"
 	"garboard.dev/garboard/internal/cluster"
@@ -12,11 +13,12 @@ import (
 	"garboard.dev/garboard/internal/dryrun"
 	"garboard.dev/garboard/internal/explain"
 	"garboard.dev/garboard/internal/inventory"
+	"garboard.dev/garboard/internal/migrate"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/outcome"
 	"garboard.dev/garboard/internal/plan"
+	"garboard.dev/garboard/internal/prune"
 	"garboard.dev/garboard/internal/redact"
-	"garboard.dev/garboard/internal/release"
 	"garboard.dev/garboard/internal/work"
 )
 
@@ -40,12 +42,22 @@ type clusterExecutor struct {
 	prerequisites
 	applier  *apply.Applier
 	reserved *apply.Reservation
+
+	mu sync.Mutex
+	// heldCRDs holds, by add-on, what its workloads wait for.
+	heldCRDs map[string]*outcome.Blocker
 }
 
 func forCluster(state *work.State) func(*explain.Explainer) executor {
 	return func(explainer *explain.Explainer) executor {
 		e := &clusterExecutor{prerequisites: prerequisites{state: state, explain: explainer}, reserved: &apply.Reservation{State: state, Explain: explainer}}
 		e.applier = apply.New(state, explainer, e.writer(), e.reserved)
+		e.heldCRDs = map[string]*outcome.Blocker{}
+		for _, it := range state.Items {
+			if it.ID.Is(object.CRD) && it.Blocker.In(diag.Failed) {
+				e.heldCRDs[it.Addon] = heldBy(it.ID, it.Blocker)
+			}
+		}
 		return e
 	}
 }
@@ -68,20 +80,54 @@ func (e *clusterExecutor) write(ctx context.Context, it *work.Item, verb apply.V
 			return b
 		}
 	}
+	if b := e.awaitOwnCRDs(it); b != nil {
+		return b
+	}
 	switch {
 	case it.Live.Terminating():
 	case it.Addresses().Allocates:
 		if _, b := e.reserved.Addresses(ctx); b != nil {
 			return b
 		}
-	case it.Hook.Is() && it.Live != nil && !it.New() && release.Running(it.Live.Unstructured()):
-		return explain.Waits(diag.HookRunning, "the earlier run of "+it.ID.String()+" to end", "Wait for it, or delete it.")
 	case verb == apply.Create && e.interceptsInventory(it):
 		// What has been applied is recorded while that is still possible. A failure shows at the end of the pass.
 		cluster.Each(e.state.Loaded(), func(addon string) { _ = e.state.Store.Flush(ctx, addon) })
 	}
-	b := e.applier.Write(ctx, it, verb)
+	var b *outcome.Blocker
+	if len(it.Migrate) > 0 {
+		b = migrate.Run(ctx, e.explain, it)
+	}
+	if b == nil {
+		b = e.applier.Write(ctx, it, verb)
+	}
+	if it.ID.Is(object.CRD) && b != nil && !b.In(diag.Waiting) {
+		e.mu.Lock()
+		e.heldCRDs[it.Addon] = heldBy(it.ID, b)
+		e.mu.Unlock()
+	}
 	warnOfHelm(e.state, it, fmt.Sprintf("Make Helm forget it: kubectl -n %s delete secret -l owner=helm,name=%s", it.HelmRelease.Namespace, it.HelmRelease.Name))
+	return b
+}
+
+func heldBy(id object.ID, b *outcome.Blocker) *outcome.Blocker {
+	if b.In(diag.Failed) {
+		return explain.DependencyFailed(id.String())
+	}
+	return b.Inherited()
+}
+
+// awaitOwnCRDs keeps an operator's upgrade back while that of its CRDs has failed or is under way. CRDs have their turn first.
+// One that waits for something else holds nothing up: the operator may be its conversion webhook.
+func (e *clusterExecutor) awaitOwnCRDs(it *work.Item) *outcome.Blocker {
+	if !prune.RollsOut(it.ID) || it.Drift != work.NoDrift || !e.state.Store.Release(it.Addon).Upgrading() {
+		return nil
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	b := e.heldCRDs[it.Addon]
+	if b.In(diag.Failed) {
+		it.Outcome.Action = outcome.Skipped
+	}
 	return b
 }
 
@@ -115,8 +161,12 @@ func forDryRun(state *work.State, client *cluster.Client) func(*explain.Explaine
 	writer := &dryrun.Writer{Client: client}
 	secrets := map[object.ID]map[string]any{}
 	return func(explainer *explain.Explainer) executor {
-		return &dryRunExecutor{state: state, explain: explainer, applier: apply.New(state, explainer, writer, nil), dryRun: writer, secrets: secrets}
+		return newDryRunExecutor(state, explainer, writer, secrets)
 	}
+}
+
+func newDryRunExecutor(state *work.State, explainer *explain.Explainer, writer *dryrun.Writer, secrets map[object.ID]map[string]any) executor {
+	return &dryRunExecutor{state: state, explain: explainer, applier: apply.New(state, explainer, writer, nil), dryRun: writer, secrets: secrets}
 }
 
 func (e *dryRunExecutor) writer() cluster.Writer                                 { return e.dryRun }
@@ -125,7 +175,6 @@ func (e *dryRunExecutor) checkHealth(context.Context, *healthCheck) []*work.Item
 
 // begin finds the Secrets that the run would change or prune. The old side of a diff may hold copies of their values.
 func (e *dryRunExecutor) begin(ctx context.Context) {
-	e.state.Store.KeepInMemory()
 	for _, it := range e.state.Items {
 		if it.ID.Is(object.Secret) && it.Role != plan.Memory && it.Live != nil && e.secrets[it.ID] == nil {
 			e.secrets[it.ID] = it.Live.Content

@@ -11,6 +11,7 @@ import (
 	"garboard.dev/garboard/internal/explain"
 	"garboard.dev/garboard/internal/health"
 	"garboard.dev/garboard/internal/inventory"
+	"garboard.dev/garboard/internal/lifecycle"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/outcome"
 	"garboard.dev/garboard/internal/plan"
@@ -32,7 +33,8 @@ type healthCheck struct {
 	explain *explain.Explainer
 	reader  *patientReader
 	// watched is Cluster.Watched.
-	watched map[object.ID]string
+	watched  map[object.ID]string
+	releases *lifecycle.Tracker
 }
 
 // freshness is how well the last judgement of an item still holds.
@@ -64,6 +66,13 @@ func freshnessOf(it *work.Item, watched map[object.ID]string, now time.Time) fre
 // run returns the items whose health is known.
 func (h *healthCheck) run(ctx context.Context) []*work.Item {
 	awaited := awaited(h.state)
+	for _, addon := range h.state.Loaded() {
+		if h.releases.Of(addon).AwaitsHealth() {
+			for _, it := range h.state.ItemsOf(addon) {
+				awaited[it] = true
+			}
+		}
+	}
 	by := map[freshness][]*work.Item{}
 	lagged := map[string]bool{}
 	for _, it := range h.state.Items {
@@ -168,6 +177,11 @@ func awaited(state *work.State) map[*work.Item]bool {
 	}
 	for _, it := range state.Items {
 		follow(it)
+	}
+	for _, barrier := range state.Plan.Barriers {
+		if barrier.RunsHooks {
+			follow(state.Item(barrier))
+		}
 	}
 	return found
 }

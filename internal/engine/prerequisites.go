@@ -14,6 +14,7 @@ import (
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/explain"
 	"garboard.dev/garboard/internal/health"
+	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/outcome"
 	"garboard.dev/garboard/internal/parallel"
@@ -34,7 +35,13 @@ func needs(state *work.State, it *work.Item) []plan.Edge {
 	lapsed := func(edge plan.Edge) bool {
 		// What was applied has had its turn. Its repair must not wait for one pod of the CNI.
 		forHealth := edge.Need == plan.Ready || edge.On.Members == plan.Ready
-		return (edge.OnUpgrade && !state.Lifecycles[it.Addon].Upgrading) || (forHealth && it.Drift != work.NoDrift)
+		switch {
+		case edge.OnUpgrade && !state.Store.Release(it.Addon).Upgrading():
+			return true
+		case edge.OnHooks && state.Store.Release(it.Addon).Stage == inventory.Done:
+			return true
+		}
+		return (forHealth || edge.OnHooks) && it.Drift != work.NoDrift
 	}
 	if !slices.ContainsFunc(it.Needs, lapsed) {
 		return it.Needs
@@ -71,7 +78,7 @@ func (p *prerequisites) unmet(ctx context.Context, it *work.Item) *outcome.Block
 // lacking is nil if the item at the other end of an edge has come far enough.
 func lacking(it *work.Item, edge plan.Edge, on *work.Item) *outcome.Blocker {
 	need := edge.Need
-	if (edge.OnCreate && it.Live != nil) || (need == plan.Present && on.Live != nil) {
+	if (edge.OnCreate && it.Live != nil) || (edge.OnUpdate && it.Live == nil) || (need == plan.Present && on.Live != nil) {
 		need = plan.Settled
 	}
 	switch {
@@ -89,7 +96,7 @@ func lacking(it *work.Item, edge plan.Edge, on *work.Item) *outcome.Blocker {
 		return nil
 	case !on.Judged:
 		return outcome.Block(diag.Needs(diag.Transient, diag.NotReady, on.ID.String()+" to be ready"))
-	case on.Unready.Code == diag.OutcomeUnknown && it.Barrier != "" && !on.Hook.Is():
+	case on.Unready.Code == diag.OutcomeUnknown && it.Barrier != "":
 		return nil // A Job that came and went unseen must not hold a whole group up for ever.
 	default:
 		return explain.NeedsReady(on.ID, on.Unready)

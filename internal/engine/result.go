@@ -136,6 +136,7 @@ func (r *Run) result(hider *redact.Hider, unsaved map[string]*outcome.Blocker, b
 			result.Objects = append(result.Objects, hider.Outcome(rm.Report()))
 		}
 	}
+	r.addReleases(result, hider, &pace)
 	for _, skipped := range s.Input.Skipped {
 		result.Objects = append(result.Objects, outcome.Object{
 			Addon: skipped.Addon, ID: skipped.ID, Version: skipped.Version, Pos: skipped.Pos,
@@ -159,6 +160,29 @@ func (r *Run) result(hider *redact.Hider, unsaved map[string]*outcome.Blocker, b
 	pace.follow(r.pace)
 	r.pace = pace
 	return result
+}
+
+func (r *Run) addReleases(result *outcome.Result, hider *redact.Hider, pace *Pace) {
+	if r.state.Store == nil {
+		return
+	}
+	result.Releases = map[string]outcome.Release{}
+	for _, addon := range r.state.Input.Addons {
+		report := r.releases.Of(addon).Report()
+		if report.Release.Number > 0 {
+			report.Release.Notes = hider.Text(report.Release.Notes)
+			result.Releases[addon] = report.Release
+		}
+		if !r.state.Input.Loaded(addon) {
+			continue
+		}
+		for _, o := range report.Hooks {
+			result.Objects = append(result.Objects, hider.Outcome(o))
+		}
+		for _, b := range report.Blockers {
+			pace.add(b)
+		}
+	}
 }
 
 // reportUnsaved tells of an inventory that lacks the outcome of the run. It already
@@ -215,6 +239,11 @@ func (r *Run) Seen() []Seen {
 		if s.Live != nil && it.Live != nil {
 			s.Version = it.Live.ResourceVersion
 			all = append(all, s)
+		}
+	}
+	for _, addon := range r.state.Loaded() {
+		for h, live := range r.releases.Of(addon).Lasting() {
+			all = append(all, Seen{Addon: addon, Resource: h.Resource, ID: h.ID, Live: live, Version: live.ResourceVersion})
 		}
 	}
 	return all

@@ -8,6 +8,7 @@ import (
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/explain"
+	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/outcome"
 	"garboard.dev/garboard/internal/parallel"
@@ -51,7 +52,7 @@ func (p *pass) schedule(ctx context.Context) {
 		v := <-visited
 		ready.finished(v.rank)
 		if v.item.Barrier == "" && !v.item.Borrowed() {
-			p.announce(v.item.Report())
+			p.Announce(v.item.Report())
 		}
 		for _, next := range dependants[v.item] {
 			unvisited[next]--
@@ -113,7 +114,7 @@ func (p *pass) visit(ctx context.Context, it *work.Item) *outcome.Blocker {
 	if b := p.executor.unmet(ctx, it); b != nil {
 		return b
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || p.state.Store.Overtaken() {
 		return it.Blocker
 	}
 	return p.executor.write(ctx, it, decision.Verb)
@@ -123,11 +124,33 @@ func (p *pass) visit(ctx context.Context, it *work.Item) *outcome.Blocker {
 func (p *pass) visitBarrier(ctx context.Context, it *work.Item) *outcome.Blocker {
 	switch b := p.state.Unloaded(it.Addon); {
 	case b == nil:
-		return p.executor.unmet(ctx, it)
+		return p.passBarrier(ctx, it)
 	case b.In(diag.Failed):
 		it.Outcome.Action = outcome.Skipped
 		return explain.DependencyFailed("add-on " + it.Addon)
 	default:
 		return b
 	}
+}
+
+// passBarrier also runs the pre hooks that a barrier stands for.
+func (p *pass) passBarrier(ctx context.Context, it *work.Item) *outcome.Blocker {
+	if it.RunsHooks && p.state.Store.Release(it.Addon).Stage != inventory.PreHooks {
+		return nil
+	}
+	b := p.executor.unmet(ctx, it)
+	switch {
+	case b != nil || p.releases == nil:
+	case it.RunsHooks:
+		b = p.releases.Of(it.Addon).Before(ctx, p.hooks)
+	case it.WholeAddon:
+		b = p.releases.Of(it.Addon).HoldsDependants()
+	}
+	if b.In(diag.Failed) {
+		it.Outcome.Action = outcome.Skipped
+	}
+	if it.RunsHooks && p.releases != nil {
+		p.releases.Of(it.Addon).Await(b)
+	}
+	return b
 }

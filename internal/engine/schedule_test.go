@@ -8,10 +8,10 @@ import (
 
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/diag"
+	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/outcome"
 	"garboard.dev/garboard/internal/plan"
-	"garboard.dev/garboard/internal/release"
 	"garboard.dev/garboard/internal/work"
 	"garboard.dev/garboard/test/fixture"
 )
@@ -111,7 +111,6 @@ func TestAJobWhoseEndWasNotSeenHoldsUpOnlyWhatNamesIt(t *testing.T) {
 	}{
 		{"depends-on", "a", "", true},
 		{"a whole add-on", "a", "add-on app", false},
-		{"what follows a hook", "a, annotations: {helm.sh/hook: pre-install}", "every pre-hook", true},
 	} {
 		job := &work.Item{Step: fixture.Step(t, fixture.YAML(object.Job, c.job)), Judged: true, Unready: blocker(diag.Failed, diag.OutcomeUnknown)}
 		if got := lacking(&work.Item{Step: &plan.Step{Barrier: c.barrier}}, plan.Edge{Need: plan.Ready}, job); (got != nil) != c.holds {
@@ -128,18 +127,22 @@ func TestWhichEdgesHold(t *testing.T) {
 		{Reason: "depends-on", On: &plan.Step{}, Need: plan.Ready},
 		{Reason: "dependsOn", On: group, Need: plan.Applied},
 		{Reason: "level", On: group, Need: plan.Applied, OnUpgrade: true},
+		{Reason: "hooks", On: &plan.Step{}, Need: plan.Applied, OnHooks: true},
 	}
+	upgrade := inventory.Release{Action: inventory.Upgrade, Stage: inventory.PreHooks}
 	for _, c := range []struct {
-		name      string
-		upgrading bool
-		drift     work.Drift
-		want      []string
+		name    string
+		release inventory.Release
+		drift   work.Drift
+		want    []string
 	}{
-		{"a first install", false, work.NoDrift, []string{"namespace", "depends-on", "dependsOn"}},
-		{"an upgrade", true, work.NoDrift, []string{"namespace", "depends-on", "dependsOn", "level"}},
-		{"a repair waits for no one's health", true, work.Drifted, []string{"namespace"}},
+		{"a first install", inventory.Release{Action: inventory.Install, Stage: inventory.PreHooks}, work.NoDrift, []string{"namespace", "depends-on", "dependsOn", "hooks"}},
+		{"a release that is done", inventory.Release{Action: inventory.Upgrade, Stage: inventory.Done}, work.NoDrift, []string{"namespace", "depends-on", "dependsOn"}},
+		{"an upgrade", upgrade, work.NoDrift, []string{"namespace", "depends-on", "dependsOn", "level", "hooks"}},
+		{"a repair waits for no one's health, and for no hook", upgrade, work.Drifted, []string{"namespace"}},
 	} {
-		state := &work.State{Lifecycles: map[string]release.Lifecycle{"app": {Upgrading: c.upgrading}}}
+		state := &work.State{Store: (&inventory.Store{}).Scratch()}
+		state.Store.SetRelease("app", c.release)
 		var got []string
 		for _, edge := range needs(state, &work.Item{Step: step, Drift: c.drift}) {
 			got = append(got, edge.Reason)

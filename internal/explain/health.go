@@ -13,6 +13,7 @@ import (
 	"garboard.dev/garboard/internal/outcome"
 	"garboard.dev/garboard/internal/phrase"
 	"garboard.dev/garboard/internal/redact"
+	"garboard.dev/garboard/internal/release"
 )
 
 // statusGrace is how long a controller that may not exist is given to write an object's first status.
@@ -56,6 +57,13 @@ func (e *Explainer) Verdict(ctx context.Context, live *cluster.Live) (health.Ver
 	}
 	around, err := e.around.of(ctx, whole, verdict)
 	return health.Of(whole, around), err
+}
+
+// CanStart reports whether a Job or Pod has started, or is known to have a node that could start it.
+func (e *Explainer) CanStart(ctx context.Context, live *cluster.Live) bool {
+	whole := live.Unstructured()
+	started := release.Running(whole) || object.Int(live.Content, "status", "failed")+object.Int(live.Content, "status", "succeeded") > 0
+	return started || health.Placeable(whole, e.around.ofWorkload(ctx, whole).Nodes)
 }
 
 // word strikes secrets out of a verdict, and adds the log that it points to.

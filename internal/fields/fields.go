@@ -194,3 +194,12 @@ func stated(set *fieldpath.Set) []object.Path {
 	}
 	return outermost(paths(leaves))
 }
+
+// Without returns m as if manager had never owned some fields.
+func (m Managed) Without(manager string, roots []object.Path) Managed {
+	if len(roots) == 0 {
+		return m
+	}
+	rest, _ := m.Release(manager, roots)
+	return rest
+}

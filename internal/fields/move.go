@@ -2,9 +2,11 @@ package fields
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"garboard.dev/garboard/internal/object"
@@ -54,6 +56,29 @@ func (m Managed) Release(manager string, roots []object.Path) (Managed, bool) {
 	return m.with(m.index(manager), owned.Difference(released)), true
 }
 
+// InVersion has the entries that name some versions of a group name another. It reports whether any did.
+// The server converts an object to each entry's version at every apply, and fails if it cannot.
+func (m Managed) InVersion(to schema.GroupVersion, from func(version string) bool) (Managed, bool) {
+	var all Managed
+	moved := false
+	for _, entry := range m {
+		if group, version, _ := strings.Cut(entry.APIVersion, "/"); group == to.Group && version != to.Version && from(version) {
+			entry.APIVersion = to.String()
+			moved = true
+		}
+		// A manager that updates has an entry for each version.
+		i := slices.IndexFunc(all, func(e metav1.ManagedFieldsEntry) bool {
+			return e.Manager == entry.Manager && e.Operation == entry.Operation && e.Subresource == entry.Subresource && e.APIVersion == entry.APIVersion
+		})
+		if i < 0 {
+			all = append(all, entry)
+		} else {
+			all = all.with(i, setOf(all[i]).Union(setOf(entry)))
+		}
+	}
+	return all, moved
+}
+
 // Atomic returns the list or mapping around path that the server treats as one
 // value, if there is one. A part of such a value cannot be left to someone else.
 func (m Managed) Atomic(path object.Path) (object.Path, bool) {
@@ -95,11 +120,11 @@ func isGitOps(manager string) bool {
 	return slices.Contains([]string{FluxHelm, FluxKustomize, Argo, ArgoController}, manager)
 }
 
-// IsInstaller reports whether a manager is a tool that applies manifests.
+// IsInstaller reports whether a manager is a tool that applies manifests, or restores them.
 // "manager" is not one: ClusterResourceSet shares that name with many running operators.
 func IsInstaller(manager string) bool {
 	return isGitOps(manager) ||
-		slices.Contains([]string{"flux", "helm", "kubectl", "kubectl-client-side-apply", "kubectl-create", lastAppliedManager}, manager)
+		slices.Contains([]string{"flux", "helm", "kubectl", "kubectl-client-side-apply", "kubectl-create", "velero-server", lastAppliedManager}, manager)
 }
 
 // HasGitOpsFields reports whether Flux or Argo CD holds fields that an adoption would move.

@@ -149,14 +149,9 @@ type landing struct {
 
 // forms returns the texts that a result has in manifests, unless a template does more to it.
 func forms(result string) []string {
-	var plain string
-	var certificate struct{ Cert, Key string }
-	var texts []string
-	switch {
-	case json.Unmarshal([]byte(result), &plain) == nil:
-		texts = []string{plain, strings.ToLower(plain), strings.ToUpper(plain)}
-	case json.Unmarshal([]byte(result), &certificate) == nil:
-		texts = []string{certificate.Cert, certificate.Key}
+	texts := parts(result)
+	if len(texts) == 1 {
+		texts = append(texts, strings.ToLower(texts[0]), strings.ToUpper(texts[0]))
 	}
 	var all []string
 	for _, text := range slices.Compact(texts) {

@@ -147,9 +147,15 @@ func (s *Store) put(key, value string, r placement) {
 	if r.State != "" {
 		s.placements[key] = r
 	}
+	s.EnsureSalt()
+}
+
+// EnsureSalt is Salt, and makes one if need be.
+func (s *Store) EnsureSalt() string {
 	if s.values[saltKey] == "" {
 		s.values[saltKey] = rand.Text()
 	}
+	return s.Salt()
 }
 
 func (s *Store) remove(key string) {

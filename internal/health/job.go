@@ -40,7 +40,9 @@ func job(live *unstructured.Unstructured, s Surroundings) Verdict {
 		if c := conditionOf(live, name); c.isTrue() {
 			cause := cmp.Or(lastFailure, worst(pods, s.Events).Cause, refusal(live, s), podsGone(live, c))
 			cause.Detail = because(cmp.Or(c.why(), "the Job has failed"), cause.Detail)
-			cause.Next += " A change to the Job runs it again."
+			if len(object.HelmEvents(live.Object)) == 0 {
+				cause.Next += " A change to the Job runs it again."
+			}
 			return Verdict{State: Failed, Cause: cause}
 		}
 	}

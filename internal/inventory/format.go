@@ -65,7 +65,14 @@ func (r record) encode() (map[string]any, error) {
 		}
 	}
 	data := map[string]any{"version": strconv.Itoa(formatVersion), "addon": r.addon}
-	for key, text := range r.writer.encode() {
+	texts := r.writer.encode()
+	if r.release != (Release{}) {
+		texts["release"] = asJSON(r.release)
+	}
+	if r.lock != (Lock{}) {
+		texts["lock"] = asJSON(r.lock)
+	}
+	for key, text := range texts {
 		data[key] = text
 		room -= len(text)
 	}
@@ -88,6 +95,11 @@ func (r record) encode() (map[string]any, error) {
 	return content, nil
 }
 
+func asJSON[T Release | Lock](value T) string {
+	encoded, _ := json.Marshal(value) // It is plain data.
+	return string(encoded)
+}
+
 var errNewer = errors.New("a newer Garboard wrote it")
 
 func decode(content map[string]any) (record, error) {
@@ -100,6 +112,10 @@ func decode(content map[string]any) (record, error) {
 	case version > formatVersion:
 		return r, fmt.Errorf("%w, in format %d; this one reads up to %d", errNewer, version, formatVersion)
 	}
+	if text("release") != "" && json.Unmarshal([]byte(text("release")), &r.release) != nil {
+		return r, errors.New("its key release is damaged")
+	}
+	_ = json.Unmarshal([]byte(text("lock")), &r.lock) // One that cannot be read holds no one up.
 
 	var lines io.Reader = strings.NewReader(object.String(data, entriesKey))
 	if packed := object.String(content, "binaryData", compressedKey); packed != "" {
@@ -124,8 +140,8 @@ func decode(content map[string]any) (record, error) {
 	}
 }
 
-// Objects lists the objects in the content of an inventory's ConfigMap. One that cannot be read has none.
-func Objects(content map[string]any) []object.ID {
+// ObjectsIn lists the objects in the content of an inventory's ConfigMap. One that cannot be read has none.
+func ObjectsIn(content map[string]any) []object.ID {
 	r, _ := decode(content)
 	return slices.Collect(maps.Keys(r.entries))
 }

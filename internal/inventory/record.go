@@ -46,10 +46,14 @@ type Entry struct {
 	CreateOnly bool `json:"createOnly,omitempty"`
 	// Job is set for a Job that deletes itself, whose absence is no drift.
 	Job JobState `json:"job,omitempty"`
-	// Dormant marks a Helm hook whose moment has not come, or what a chart's crds/ leaves to someone else.
-	// Digest is then the one that it was passed over with.
+	// Dormant marks what a chart's crds/ leaves to someone else. Digest is then the one that it was passed over with.
 	Dormant bool `json:"dormant,omitempty"`
-	// Upgrade marks an object that is Behind in an upgrade, not in the first install.
+	// Hook marks a Helm hook, which exists only if it has run and was not deleted afterwards. One that must stay is also CreateOnly.
+	Hook bool `json:"hook,omitempty"`
+	// Once lists the paths of the fields that were sent once, which Fields leaves out. Spent marks a whole object that was.
+	Once  string `json:"once,omitempty"`
+	Spent bool   `json:"spent,omitempty"`
+	// Upgrade is found only in an inventory without a release. It marks an object that is Behind in an upgrade.
 	Upgrade bool `json:"upgrade,omitempty"`
 	// ReadyIf and FailedIf are the user's health check, so that status needs no source.
 	ReadyIf  string `json:"readyIf,omitempty"`
@@ -68,10 +72,23 @@ const (
 // Proves reports whether the entry is about this very object. An entry without
 // a UID was written when the object was absent, just before the add-on applied it.
 func (e Entry) Proves(addon string, live *cluster.Live) bool {
-	if e.UID != "" {
-		return e.UID == live.UID
-	}
+	return e.UID == live.UID || e.Restored(addon, live) || ((e.UID == "" || e.Hook) && MadeBy(addon, live))
+}
+
+// MadeBy reports whether an object's field managers say that an add-on created it.
+func MadeBy(addon string, live *cluster.Live) bool {
 	return !live.Managed().CreatedByAnother(object.Manager(addon), live.CreationTimestamp)
+}
+
+// Restored reports whether an object has come back from a backup: with a new UID, and with our field manager.
+func (e Entry) Restored(addon string, live *cluster.Live) bool {
+	return e.UID != "" && e.UID != live.UID && live.Managed().Owns(object.Manager(addon), object.Fields("metadata", "annotations", object.AnnotationDigest))
+}
+
+// OncePaths parses Once.
+func (e Entry) OncePaths() []object.Path {
+	paths, _ := object.ParsePaths(e.Once) // We wrote them.
+	return paths
 }
 
 // Look addresses the object, or returns nil if its kind is not served.
@@ -89,6 +106,8 @@ func (e Entry) GVK() schema.GroupVersionKind { return e.GroupKind().WithVersion(
 type record struct {
 	addon   string
 	writer  Writer
+	release Release
+	lock    Lock
 	entries map[object.ID]Entry
 }
 

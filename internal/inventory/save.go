@@ -1,11 +1,12 @@
 package inventory
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"context"
 	"fmt"
 	"maps"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"garboard.dev/garboard/internal/apierror"
 	"garboard.dev/garboard/internal/cluster"
@@ -13,8 +14,8 @@ import (
 	"garboard.dev/garboard/internal/object"
 )
 
-// Flush writes an add-on's changes, if there are any. They are merged into
-// whatever another run has written meanwhile, so neither loses an entry.
+// Flush writes an add-on's changes, if there are any. Entries are merged into whatever another
+// run has written meanwhile, so neither loses one. If that run has made a release or holds the lock, it fails with Overtaken.
 func (s *Store) Flush(ctx context.Context, addon string) error {
 	return s.save(ctx, addon, false)
 }
@@ -24,9 +25,24 @@ func (s *Store) Remove(ctx context.Context, addon string) error {
 	return s.save(ctx, addon, true)
 }
 
+// update is what one write is to change.
+type update struct {
+	writer        Writer
+	changes       map[object.ID]change
+	release       Release
+	locked        bool
+	removeIfEmpty bool
+}
+
+func (u update) changesNothing(stored record) bool {
+	// A lock that its holder has left behind goes with the first write, so that the next run need not wait for it.
+	sameLock := stored.lock == Lock{} && !u.locked || stored.lock.Holder == Self() && u.locked
+	return len(u.changes) == 0 && !u.removeIfEmpty && u.release == stored.release && sameLock
+}
+
 func (s *Store) save(ctx context.Context, addon string, removeIfEmpty bool) error {
 	s.mu.Lock()
-	st, w := s.addons[addon], s.writers[addon]
+	st := s.addons[addon]
 	s.mu.Unlock()
 	if st == nil || s.inMemory {
 		return nil
@@ -35,18 +51,18 @@ func (s *Store) save(ctx context.Context, addon string, removeIfEmpty bool) erro
 	defer st.saving.Unlock()
 
 	s.mu.Lock()
-	changes := st.unsaved
+	u := update{writer: s.writers[addon], changes: st.unsaved, release: st.release, locked: st.locked, removeIfEmpty: removeIfEmpty}
 	st.unsaved = map[object.ID]change{}
 	s.mu.Unlock()
-	if len(changes) == 0 && !removeIfEmpty && (st.live == nil || !w.over(st.stored.writer).outdates(st.stored.writer)) {
+	if u.changesNothing(st.stored) && (st.live == nil || !u.writer.over(st.stored.writer).outdates(st.stored.writer)) {
 		return nil
 	}
 
-	err := s.merge(ctx, st, w, changes, removeIfEmpty)
+	err := s.merge(ctx, st, u)
 	if err != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		for id, earlier := range changes {
+		for id, earlier := range u.changes {
 			if later, ok := st.unsaved[id]; ok {
 				earlier.to = later.to
 			}
@@ -56,20 +72,23 @@ func (s *Store) save(ctx context.Context, addon string, removeIfEmpty bool) erro
 	return err
 }
 
-func (s *Store) merge(ctx context.Context, st *state, w Writer, changes map[object.ID]change, removeIfEmpty bool) (err error) {
+func (s *Store) merge(ctx context.Context, st *state, u update) (err error) {
 	for range attempts {
-		next := record{addon: st.stored.addon, writer: w.over(st.stored.writer), entries: map[object.ID]Entry{}}
+		next := record{addon: st.stored.addon, writer: u.writer.over(st.stored.writer), release: u.release, entries: map[object.ID]Entry{}}
+		if u.locked {
+			next.lock = Lock{Holder: Self(), Renewed: time.Now().Unix()}
+		}
 		maps.Copy(next.entries, st.stored.entries)
-		for id, c := range changes {
+		for id, c := range u.changes {
 			next.apply(id, c)
 		}
-		err = s.write(ctx, st, next, removeIfEmpty && len(next.entries) == 0)
+		err = s.write(ctx, st, next, u.removeIfEmpty && len(next.entries) == 0)
 		if err == nil {
 			return nil
 		}
 		switch apierror.Classify(err).Class {
 		case apierror.Stale, apierror.AlreadyExists, apierror.KindMissing:
-			if err := s.reload(ctx, st, w); err != nil {
+			if err := s.reload(ctx, st, u.writer); err != nil {
 				return err
 			}
 		case apierror.NamespaceMissing:
@@ -80,10 +99,18 @@ func (s *Store) merge(ctx context.Context, st *state, w Writer, changes map[obje
 				return err
 			}
 		default:
+			st.sent = u.release
 			return err
 		}
 	}
 	return err
+}
+
+func (s *Store) setStored(st *state, r record, live *cluster.Live) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	st.stored = r
+	st.live = live
 }
 
 func (s *Store) write(ctx context.Context, st *state, next record, remove bool) error {
@@ -93,7 +120,8 @@ func (s *Store) write(ctx context.Context, st *state, next record, remove bool) 
 		}
 		err := s.client.Delete(ctx, configMaps(), st.live, metav1.DeletePropagationBackground)
 		if err == nil {
-			st.stored, st.live = record{addon: next.addon}, nil
+			s.setStored(st, record{addon: next.addon}, nil)
+			s.SetRelease(next.addon, Release{})
 		}
 		return err
 	}
@@ -111,7 +139,7 @@ func (s *Store) write(ctx context.Context, st *state, next record, remove bool) 
 	}
 	written, err := send(ctx, cluster.Write{Resource: configMaps(), ID: s.id(next.addon), Body: body, Manager: manager})
 	if err == nil {
-		st.stored, st.live = next, written.Live
+		s.setStored(st, next, written.Live)
 	}
 	return err
 }
@@ -124,9 +152,12 @@ func (s *Store) reload(ctx context.Context, st *state, w Writer) error {
 	if err != nil {
 		return err
 	}
+	if live == nil && st.live != nil && st.stored.lock.Holder != Self() {
+		return s.overtake() // Another run may have deleted the add-on.
+	}
 	if live == nil {
-		// Someone deleted it. What it held is still in the cluster, so it is written again.
-		st.live = nil
+		// Someone deleted it under our lock. What it held is still in the cluster, so it is written again.
+		s.setStored(st, st.stored, nil)
 		return nil
 	}
 	if live.Labels[object.LabelInventory] != "true" {
@@ -138,10 +169,15 @@ func (s *Store) reload(ctx context.Context, st *state, w Writer) error {
 	if err == nil {
 		err = checkOwner(r, w)
 	}
-	if err == nil {
-		st.stored, st.live = r, live
+	if err != nil {
+		return err
 	}
-	return err
+	lockedByAnother := r.lock != Lock{} && r.lock != st.stored.lock && r.lock.Holder != Self()
+	if lockedByAnother || (r.release != st.stored.release && r.release != st.sent) {
+		return s.overtake()
+	}
+	s.setStored(st, r, live)
+	return nil
 }
 
 func (s *Store) createNamespace(ctx context.Context) error {

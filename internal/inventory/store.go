@@ -37,16 +37,22 @@ type Store struct {
 	unreadable map[string]error
 	writers    map[string]Writer
 	inMemory   bool
+	overtaken  bool
 }
 
 type state struct {
 	view    map[object.ID]Entry
 	unsaved map[object.ID]change
+	// release and locked are what the next write is to store.
+	release Release
+	locked  bool
 
-	// saving guards the rest: what the cluster held when it was last read or written.
+	// saving keeps writes apart. The rest is what the cluster held when it was last read or written, and changes only under both mutexes.
 	saving sync.Mutex
 	stored record
 	live   *cluster.Live
+	// sent is the release of the last write, whose answer may have been lost.
+	sent Release
 }
 
 func core(kind, plural string, namespaced bool) object.Resource {
@@ -70,7 +76,7 @@ func Load(ctx context.Context, client *cluster.Client, namespace string) (*Store
 		if r, err := s.read(live); err != nil {
 			s.unreadable[live.Name] = err
 		} else if live.Name == Name(r.addon) { // Under any other name it is someone's copy.
-			s.addons[r.addon] = &state{view: maps.Clone(r.entries), unsaved: map[object.ID]change{}, stored: r, live: live}
+			s.addons[r.addon] = &state{view: maps.Clone(r.entries), unsaved: map[object.ID]change{}, release: r.release, stored: r, live: live}
 		}
 	}
 	return s, nil
@@ -96,6 +102,25 @@ func refusal(message, hint string) *diag.Problem {
 
 // state returns an empty one for an add-on that has no inventory. The caller holds mu.
 func (s *Store) state(addon string) *state { return cmp.Or(s.addons[addon], &state{}) }
+
+// open is state for a caller that is going to change it.
+func (s *Store) open(addon string) *state {
+	if s.addons[addon] == nil {
+		s.addons[addon] = &state{view: map[object.ID]Entry{}, unsaved: map[object.ID]change{}, stored: record{addon: addon}}
+	}
+	return s.addons[addon]
+}
+
+// Scratch returns a copy that is kept in memory.
+func (s *Store) Scratch() *Store {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	scratch := &Store{namespace: s.namespace, addons: map[string]*state{}, unreadable: s.unreadable, writers: map[string]Writer{}, inMemory: true}
+	for addon, st := range s.addons {
+		scratch.addons[addon] = &state{view: maps.Clone(st.view), unsaved: map[object.ID]change{}, release: st.release, stored: st.stored, live: st.live}
+	}
+	return scratch
+}
 
 // Sign says who writes an add-on's inventory from now on.
 func (s *Store) Sign(addon string, w Writer) {
@@ -132,14 +157,14 @@ func checkOwner(r record, w Writer) error {
 	return problem
 }
 
-// Writer returns who last wrote an add-on's record. It must not be called during a Flush.
+// Writer returns who last wrote an add-on's record.
 func (s *Store) Writer(addon string) Writer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.state(addon).stored.writer
 }
 
-// Versions returns a query for the records, and the resourceVersion of each that these add-ons have. It must not be called during a Flush.
+// Versions returns a query for the records, and the resourceVersion of each that these add-ons have.
 func (s *Store) Versions(addons []string) (cluster.Query, map[object.ID]string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -191,7 +216,7 @@ func (s *Store) Get(addon string, id object.ID) (Entry, bool) {
 	return entry, ok
 }
 
-// Saved returns an entry as the cluster holds it. It must not be called during a Flush.
+// Saved returns an entry as the cluster holds it.
 func (s *Store) Saved(addon string, id object.ID) (Entry, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -208,11 +233,7 @@ func (s *Store) Drop(addon string, id object.ID) { s.set(addon, id, nil) }
 func (s *Store) set(addon string, id object.ID, to *Entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	st := s.addons[addon]
-	if st == nil {
-		st = &state{view: map[object.ID]Entry{}, unsaved: map[object.ID]change{}, stored: record{addon: addon}}
-		s.addons[addon] = st
-	}
+	st := s.open(addon)
 	old, exists := st.view[id]
 	if (to == nil && !exists) || (to != nil && *to == old) {
 		return

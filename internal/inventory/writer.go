@@ -17,8 +17,8 @@ type Writer struct {
 	Owner string
 	// Take makes another owner's record this one's.
 	Take bool
-	// Removing says that the writer has no source, and so leaves all that follows as it is.
-	Removing bool
+	// Sourceless says that the writer has no source, as in a deletion or a rollback, and so leaves all that follows as it is.
+	Sourceless bool
 
 	// List names the add-ons of the garboard.yaml that it comes from, if it does.
 	List []string
@@ -37,7 +37,7 @@ type Writer struct {
 
 // over returns the Writer to store in place of an earlier one.
 func (w Writer) over(earlier Writer) Writer {
-	if w.Removing {
+	if w.Sourceless {
 		earlier.Owner = w.Owner
 		return earlier
 	}

@@ -43,7 +43,8 @@ func (l *linter) serviceAccounts(s *plan.Step) {
 }
 
 func (l *linter) isMissing(id object.ID) bool {
-	if l.plan.Find(id) != nil || id.Name == "default" ||
+	isHook := slices.ContainsFunc(l.plan.Hooks, func(s *plan.Step) bool { return s.ID == id })
+	if l.plan.Find(id) != nil || isHook || id.Name == "default" ||
 		(id.Namespace == "kube-system" && slices.Contains(strings.Fields(controllerAccounts), id.Name)) {
 		return false
 	}

@@ -58,8 +58,8 @@ type Cluster struct {
 // Check returns the findings in source order. An object that add-ons share is judged once.
 func Check(p *plan.Plan, c Cluster) []Finding {
 	l := &linter{plan: p, cluster: c, missing: map[object.ID]bool{}}
-	for _, s := range p.Steps {
-		if p.Find(s.ID) != s {
+	for _, s := range slices.Concat(p.Steps, p.ApplyHooks()) {
+		if p.Find(s.ID) != s && !s.Hook.Is() {
 			continue
 		}
 		l.steps = append(l.steps, s)

@@ -57,7 +57,7 @@ func TestRules(t *testing.T) {
 		"removed lately":   {"{apiVersion: batch/v1beta1, kind: CronJob, metadata: {name: a}}", "warning api-version"},
 	} {
 		objects, findings := manifest.Parse("a.yaml", []byte(c[0]))
-		input, prepared := plan.Prepare(plan.Addon{Name: "a", Namespace: "team", Objects: objects})
+		input, prepared := plan.Prepare(plan.Addon{Name: "a", Settings: plan.Settings{Namespace: "team"}, Objects: objects})
 		findings.Add(prepared)
 		if len(findings.Errors) > 0 {
 			t.Fatalf("%s: %v", name, findings.Errors)

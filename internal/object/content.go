@@ -61,6 +61,21 @@ func PodSpecPath(kind Kind) []string {
 	}
 }
 
+// WebhookClients returns the parts of an object that tell the API server whom to call, and whom to trust.
+func WebhookClients(kind Kind, content map[string]any) (clients []map[string]any) {
+	switch kind {
+	case MutatingWebhooks, ValidatingWebhooks:
+		for _, hook := range Maps(content, "webhooks") {
+			clients = append(clients, Map(hook, "clientConfig"))
+		}
+	case CRD:
+		clients = append(clients, Map(content, "spec", "conversion", "webhook", "clientConfig"))
+	case APIService:
+		clients = append(clients, Map(content, "spec"))
+	}
+	return clients
+}
+
 // LabelSelector reads matchLabels and matchExpressions, and reports whether they are valid. With neither, it selects everything.
 func LabelSelector(content map[string]any) (labels.Selector, bool) {
 	var stated metav1.LabelSelector

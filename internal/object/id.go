@@ -60,3 +60,8 @@ func IsSystemNamespace(name string) bool {
 
 // APIServerService names the Service that holds the API server's address.
 func APIServerService() ID { return Service.ID("default", "kubernetes") }
+
+// HoldsData reports whether deleting an object of this kind loses more than its manifest has.
+func (id ID) HoldsData() bool {
+	return slices.Contains([]Kind{Namespace, CRD, Volume, Claim}, id.Type())
+}

@@ -13,6 +13,8 @@ const (
 	AnnotationDigest = "garboard.dev/digest"
 	// AnnotationMasked marks an object that holds a value from a Secret, so that a later diff hides it too.
 	AnnotationMasked = "garboard.dev/masked"
+	// AnnotationConfig, on a pod template, changes with the ConfigMaps and Secrets that its pods use.
+	AnnotationConfig = "garboard.dev/config"
 	// LabelInventory marks the ConfigMap that holds an add-on's inventory.
 	LabelInventory = "garboard.dev/inventory"
 )
@@ -29,9 +31,10 @@ const (
 
 // Helm's annotations that mean the same here.
 const (
-	AnnotationHelmHook   = "helm.sh/hook"
-	AnnotationHelmWeight = "helm.sh/hook-weight"
-	AnnotationHelmPolicy = "helm.sh/resource-policy"
+	AnnotationHelmHook         = "helm.sh/hook"
+	AnnotationHelmWeight       = "helm.sh/hook-weight"
+	AnnotationHelmPolicy       = "helm.sh/resource-policy"
+	AnnotationHelmDeletePolicy = "helm.sh/hook-delete-policy"
 )
 
 const managerPrefix = "garboard/"
@@ -61,6 +64,17 @@ type HelmEvent struct {
 	Pre    bool
 }
 
+// Pre is the event before the action changes any object.
+func (a HelmAction) Pre() HelmEvent { return HelmEvent{Name: "pre-" + string(a), Action: a, Pre: true} }
+
+// Post is the event after it has changed them. A test has only this one.
+func (a HelmAction) Post() HelmEvent {
+	if a == HelmTest {
+		return HelmEvent{Name: string(a), Action: a}
+	}
+	return HelmEvent{Name: "post-" + string(a), Action: a}
+}
+
 // HelmEvents returns the events of an object that is a Helm hook, or nil.
 func HelmEvents(content map[string]any) []HelmEvent {
 	var events []HelmEvent
@@ -70,7 +84,7 @@ func HelmEvents(content map[string]any) []HelmEvent {
 		case "":
 			continue
 		case "test", "test-success", "test-failure":
-			event.Action = HelmTest
+			event = HelmTest.Post()
 		case "pre-install", "post-install", "pre-upgrade", "post-upgrade", "pre-delete", "post-delete", "pre-rollback", "post-rollback":
 			when, action, _ := strings.Cut(event.Name, "-")
 			event.Action = HelmAction(action)

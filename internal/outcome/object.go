@@ -57,6 +57,8 @@ type Object struct {
 	BlockedBy string
 	// Notes tell of other managers' fields.
 	Notes []string
+	// Hook is the event that it runs at, if it is a Helm hook.
+	Hook string
 	// Omitted marks an object that is left out on purpose, and so says nothing about readiness.
 	Omitted bool
 	// Drifted is set by status when the object is no longer as it was applied.

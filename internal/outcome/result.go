@@ -30,6 +30,14 @@ type Release struct {
 	Number int
 	// Version is a chart's version, or the tag or commit of a remote source. Local manifests have none.
 	Version string
+	// Action and Outcome are those of package inventory.
+	Action, Outcome string
+	// Current says that this run has made it, or has gone on with it.
+	Current bool
+	// Fallback is the last release before it that was deployed and can be returned to, or 0.
+	Fallback int
+	// Notes is what its chart has to say, once this run has finished it.
+	Notes string
 }
 
 // Refusal is the result of a run that ends before any write.

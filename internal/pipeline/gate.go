@@ -10,6 +10,7 @@ import (
 	"garboard.dev/garboard/internal/apierror"
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/diag"
+	"garboard.dev/garboard/internal/history"
 	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/outcome"
 	"garboard.dev/garboard/internal/parallel"
@@ -29,12 +30,14 @@ const (
 
 // gate holds a pass back until the server is ready.
 type gate struct {
-	client    *cluster.Client
-	namespace string
-	admit     func(context.Context) error
+	client      *cluster.Client
+	namespace   string
+	admit       func(context.Context) error
+	withHistory bool
 
-	// store is read once, when the gate first opens.
-	store *inventory.Store
+	// store and histories are read when the gate first opens, and again if store is set to nil.
+	store     *inventory.Store
+	histories *history.Store
 	// closed says that the last try failed, and interval how long to wait before the next.
 	closed       bool
 	interval     time.Duration
@@ -73,20 +76,24 @@ func (g *gate) try(ctx context.Context) (*cluster.Kinds, error) {
 		return nil, err
 	}
 	var requests parallel.Group
-	var admitErr, loadErr error
-	store := g.store
+	var admitErr, loadErr, historyErr error
+	store, histories := g.store, g.histories
 	if store == nil {
 		requests.Go(func() { store, loadErr = inventory.Load(ctx, g.client, g.namespace) })
+		if g.withHistory {
+			requests.Go(func() { histories, historyErr = history.Load(ctx, g.client, g.namespace) })
+		}
 		if g.admit != nil {
 			requests.Go(func() { admitErr = g.admit(ctx) })
 		}
 	}
 	kinds, err := g.client.Discover(ctx)
 	requests.Wait()
-	if err := cmp.Or(err, admitErr, loadErr); err != nil {
+	if err := cmp.Or(err, admitErr, loadErr, historyErr); err != nil {
 		return nil, err
 	}
 	g.store = store
+	g.histories = histories
 	return kinds, nil
 }
 

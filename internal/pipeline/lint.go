@@ -68,7 +68,7 @@ func Check(ctx context.Context, in *plan.Input, client *cluster.Client, kinds *c
 	secrets := sync.OnceValue(func() *redact.Values { return in.Secrets() })
 	for i, f := range findings {
 		findings[i].Problem = f.Redacted(secrets().Text)
-		if p.Find(f.ID).Public != nil {
+		if p.Redactor(f.ID).Public != nil {
 			findings[i].Message = f.ID.String() + " breaks the rule " + f.Rule + " (the details are not shown, because they may quote a Secret)"
 			findings[i].Hint = "See `garboard check --help` for the rule."
 		}

@@ -60,23 +60,36 @@ type Run struct {
 	last   *outcome.Result
 	// movedAt is when something was last done or became ready.
 	movedAt time.Time
+
+	// begun says that the engine has the gate's records, and void that they are out of date.
+	begun, void bool
+	rivals      rivals
+	// stopRenewing ends the renewal of locks.
+	stopRenewing func()
 }
 
 // New sends nothing yet.
 func New(client *cluster.Client, job Job) *Run {
 	job.Options.InventoryNamespace = cmp.Or(job.Options.InventoryNamespace, inventory.DefaultNamespace)
-	known := &plan.Input{Addons: job.Names}
-	if job.Loader != nil {
-		known = job.Loader.Known()
+	r := &Run{job: job, client: client, rivals: rivals{}}
+	r.gate = gate{client: client, namespace: job.Options.InventoryNamespace, admit: job.Admit, withHistory: job.Options.Mode != work.Status}
+	r.newEngine()
+	return r
+}
+
+func (r *Run) newEngine() {
+	known := &plan.Input{Addons: r.job.Names}
+	if r.job.Loader != nil {
+		known = r.job.Loader.Known()
 	}
-	return &Run{
-		job: job, client: client, engine: engine.New(client, known, job.Options),
-		gate: gate{client: client, namespace: job.Options.InventoryNamespace, admit: job.Admit},
-	}
+	r.engine = engine.New(r.client, known, r.job.Options)
 }
 
 // Pass does what can be done now, and returns where the run stands.
 func (r *Run) Pass(ctx context.Context) *outcome.Result {
+	if r.void {
+		r.startOver(ctx)
+	}
 	kinds, blocker := r.gate.open(ctx)
 	switch {
 	case blocker != nil && ctx.Err() != nil && r.last != nil:
@@ -89,14 +102,22 @@ func (r *Run) Pass(ctx context.Context) *outcome.Result {
 	if r.job.Options.Mode == work.Status {
 		return status.Read(ctx, &cluster.Reader{Client: r.client, Kinds: kinds}, r.gate.store, r.job.Names, r.job.Options.Logs)
 	}
+	if b := r.begin(ctx); b != nil {
+		return r.finish(r.engine.Stopped(b, lockInterval))
+	}
+	if !r.job.Options.HoldLocks {
+		defer r.renewLocks(ctx)()
+	}
 	input := &plan.Input{Addons: r.job.Names}
 	if r.job.Loader != nil {
-		input = r.job.Loader.Live(ctx, r.client, kinds)
+		input = r.job.Loader.Live(ctx, r.client, kinds, r.engine.Past)
 		r.job.Linter.start(ctx, input, r.client, kinds)
 	}
 	progress, endProgress := forward(r.job.Progress)
 	defer endProgress()
-	return r.finish(r.engine.Pass(ctx, engine.Cluster{Kinds: kinds, Store: r.gate.store, Tolerated: r.Tolerated, Watched: r.Watched}, input, progress))
+	result := r.engine.Pass(ctx, engine.Cluster{Kinds: kinds, Tolerated: r.Tolerated, Watched: r.Watched}, input, progress)
+	r.void = r.gate.store.Overtaken()
+	return r.finish(result)
 }
 
 // finish adds the warnings that come from loading.
@@ -128,6 +149,9 @@ func forward(tell func(outcome.Object)) (progress chan outcome.Object, end func(
 
 // Converge repeats passes until nothing is left to do or ctx ends.
 func (r *Run) Converge(ctx context.Context, afterPass func(*outcome.Result)) *outcome.Result {
+	r.job.Options.HoldLocks = true
+	r.newEngine()
+	defer r.unlock(ctx)
 	for {
 		result := r.Pass(ctx)
 		if result.Done || ctx.Err() != nil {

@@ -64,7 +64,7 @@ func (g *graph) inSequence(stages []stage, edge Edge) []*Step {
 	return barriers
 }
 
-// numbered holds steps by their hook weight, their run level or the number in their file's name.
+// numbered holds steps by their run level or the number in their file's name.
 type numbered map[int][]*Step
 
 // stages lists them from the lowest number up. Each is named by format with its number, followed by where.
@@ -92,10 +92,12 @@ func (g *graph) stepsOf(addon string) []*Step {
 
 func (g *graph) orderAddons(dependsOn map[string][]string) {
 	barriers := map[string]*Step{}
+	g.addonBarriers = barriers
 	for _, addon := range g.Addons {
 		for _, other := range dependsOn[addon] {
 			if barriers[other] == nil {
 				barriers[other] = g.barrier(other, "add-on "+other, Ready, g.stepsOf(other))
+				barriers[other].WholeAddon = true
 			}
 			g.behind(g.stepsOf(addon), Edge{On: barriers[other], Reason: "dependsOn"})
 		}

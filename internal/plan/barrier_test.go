@@ -9,35 +9,9 @@ import (
 	"garboard.dev/garboard/test/fixture"
 )
 
-func hook(kind object.Kind, name, events, weight string) string {
-	return doc(kind, fmt.Sprintf("%s, annotations: {helm.sh/hook: %q, helm.sh/hook-weight: %q}", name, events, weight))
-}
-
-func TestHelmHookOrder(t *testing.T) {
-	main := doc(object.ConfigMap, "main")
-	runOrder(t, []orderCase{
-		{"without hooks there are no phases", main + widgetCRD(), nil},
-		{"definitions, pre-hooks, the rest, post-hooks",
-			hook(object.Job, "post", "post-install", "") + main + hook(object.Job, "pre", "pre-install", "") + doc(object.Namespace, "other"),
-			[]string{
-				"pre after other: applied",
-				"main after other: applied", "main after pre: ready",
-				"post after other: applied", "post after pre: ready", "post after main: applied",
-			}},
-		{"weights are numbers", hook(object.Job, "ten", "pre-install", "10") + hook(object.Job, "two", "pre-install", " 2") + hook(object.Pod, "minus", "pre-install", "-5"),
-			[]string{"two after minus: ready", "ten after minus: ready", "ten after two: ready"}},
-		{"one weight has no order", hook(object.Job, "a", "post-install", "0") + hook(object.Job, "b", "post-upgrade", "heavy"), nil},
-		{"only Jobs and Pods are waited for", hook(object.Deployment, "pre", "pre-install", "") + main, []string{"main after pre: applied"}},
-		{"both pre and post is before", hook(object.Job, "both", "post-install,pre-upgrade", "") + main, []string{"main after both: ready"}},
-		{"what a pre-hook needs does not wait for it",
-			workload(object.Job, annotated("pre", "helm.sh/hook", "pre-install"), "volumes: [{configMap: {name: main}}]") + main,
-			[]string{"pre after main: applied"}},
-	})
-}
-
 // files makes an add-on of pairs of a file's name and its content.
 func files(t *testing.T, pairs ...string) plan.Addon {
-	addon := plan.Addon{Name: "app", Namespace: "team"}
+	addon := plan.Addon{Name: "app", Settings: plan.Settings{Namespace: "team"}}
 	for i := 0; i < len(pairs); i += 2 {
 		addon.Objects = append(addon.Objects, fixture.Objects(t, pairs[i], pairs[i+1])...)
 	}
@@ -71,10 +45,10 @@ func TestRunLevelsCanBeTurnedOff(t *testing.T) {
 // `garboard plan` shows these names.
 func TestOnlyAwaitedBarriersAreKept(t *testing.T) {
 	p := fixture.Plan(t, files(t,
-		"100%/1-a.yaml", hook(object.Job, "a", "pre-install", "3"), "100%/2-b.yaml", doc(object.ConfigMap, "b"),
+		"100%/1-a.yaml", hook(object.Job, "pre", "pre-install", "3")+doc(object.ConfigMap, "a"), "100%/2-b.yaml", doc(object.ConfigMap, "b"),
 		"0000_05_x_c.yaml", doc(object.ConfigMap, "c"), "0000_50_x_d.yaml", doc(object.ConfigMap, "d"),
 	))
-	const want = "[every pre-hook up to weight 3 of app every run level up to 05 everything numbered up to 1 in 100%]"
+	const want = "[every pre hook of app every run level up to 05 everything numbered up to 1 in 100%]"
 	if got := fmt.Sprint(p.Barriers); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

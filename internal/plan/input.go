@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"garboard.dev/garboard/internal/diag"
-	"garboard.dev/garboard/internal/generated"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/redact"
 )
@@ -15,6 +14,7 @@ import (
 type Input struct {
 	Addons    []string
 	Manifests []*Manifest
+	Hooks     []*Manifest
 	Skipped   []Skipped
 	// Unloaded holds the add-ons whose manifests are not known, which is not the same as having none.
 	// Each has its errors, or else the one thing that it waits for.
@@ -23,7 +23,6 @@ type Input struct {
 	Hidden []string
 	// unapplied holds the Secrets that are left out, which may have been copied from.
 	unapplied []map[string]any
-	Consulted map[string][]object.ID
 	// Sources holds, by add-on, what must be checked besides its objects.
 	Sources map[string]Source
 	// Editions has the add-ons that a write may make render differently, and how often one has.
@@ -31,21 +30,6 @@ type Input struct {
 
 	tombstones []*Manifest
 	dependsOn  map[string][]string
-}
-
-// Source is what loading an add-on found out besides its objects.
-type Source struct {
-	// Guards lists the fields that a chart gives newly generated values.
-	Guards []generated.Guard
-	Files  []File
-}
-
-// File is one of the files that an add-on was loaded from.
-type File struct {
-	// Key identifies it in every checkout, and Name in messages.
-	Key, Name string
-	// Blank says that it holds nothing, not even a comment.
-	Blank bool
 }
 
 // Skipped is an object of a source that is left out on purpose.
@@ -77,18 +61,18 @@ func (in *Input) Errors(addon string) diag.Problems {
 
 func Join(inputs ...*Input) *Input {
 	all := &Input{
-		Unloaded: map[string]diag.Problems{}, Consulted: map[string][]object.ID{}, Sources: map[string]Source{},
+		Unloaded: map[string]diag.Problems{}, Sources: map[string]Source{},
 		Editions: map[string]int{}, dependsOn: map[string][]string{},
 	}
 	for _, in := range inputs {
 		all.Addons = append(all.Addons, in.Addons...)
 		all.Manifests = append(all.Manifests, in.Manifests...)
+		all.Hooks = append(all.Hooks, in.Hooks...)
 		all.Skipped = append(all.Skipped, in.Skipped...)
 		all.Hidden = append(all.Hidden, in.Hidden...)
 		all.unapplied = append(all.unapplied, in.unapplied...)
 		all.tombstones = append(all.tombstones, in.tombstones...)
 		maps.Copy(all.Unloaded, in.Unloaded)
-		maps.Copy(all.Consulted, in.Consulted)
 		maps.Copy(all.Sources, in.Sources)
 		maps.Copy(all.Editions, in.Editions)
 		maps.Copy(all.dependsOn, in.dependsOn)
@@ -105,6 +89,7 @@ func (in *Input) Without(addons map[string]diag.Problems) *Input {
 	maps.Copy(rest.Unloaded, addons)
 	unloaded := func(m *Manifest) bool { return !rest.Loaded(m.Addon) }
 	rest.Manifests = slices.DeleteFunc(rest.Manifests, unloaded)
+	rest.Hooks = slices.DeleteFunc(rest.Hooks, unloaded)
 	rest.tombstones = slices.DeleteFunc(rest.tombstones, unloaded)
 	return rest
 }
@@ -114,7 +99,7 @@ func (in *Input) Same(other *Input) bool {
 	same := func(a, b *Manifest) bool {
 		return a.Addon == b.Addon && a.statedNamespace == b.statedNamespace && a.Digest == b.Digest && reflect.DeepEqual(a.Content()["data"], b.Content()["data"])
 	}
-	return slices.EqualFunc(in.Manifests, other.Manifests, same) && slices.EqualFunc(in.tombstones, other.tombstones, same)
+	return slices.EqualFunc(in.Manifests, other.Manifests, same) && slices.EqualFunc(in.Hooks, other.Hooks, same) && slices.EqualFunc(in.tombstones, other.tombstones, same)
 }
 
 // Loaded reports whether an add-on's manifests are known.
@@ -125,16 +110,14 @@ func (in *Input) Loaded(addon string) bool {
 
 // Empty reports whether an add-on's source holds no object at all.
 func (in *Input) Empty(addon string) bool {
-	stated := func(m *Manifest) bool { return m.Addon == addon && m.Role == Stated }
-	return !slices.ContainsFunc(in.Manifests, stated) && !slices.ContainsFunc(in.tombstones, stated) &&
-		!slices.ContainsFunc(in.Skipped, func(s Skipped) bool { return s.Addon == addon })
+	return len(in.Stated(addon)) == 0 && !slices.ContainsFunc(in.Skipped, func(s Skipped) bool { return s.Addon == addon })
 }
 
 // Secrets returns the values of the input's Secrets and variables, and those of some live Secrets.
 func (in *Input) Secrets(live ...map[string]any) *redact.Values {
 	objects := slices.Concat(live, in.unapplied)
 	names := slices.Clone(in.Addons)
-	for _, m := range in.Manifests {
+	for _, m := range slices.Concat(in.Manifests, in.Hooks) {
 		names = append(names, m.Source.GetName(), m.statedNamespace, m.defaultNamespace)
 		// A generated value is secret only if it reaches a Secret of the chart.
 		if m.Role != Memory {

@@ -35,7 +35,7 @@ func TestBindingWaitsForAllThatIsNotSurelyExcluded(t *testing.T) {
 ---
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: a},
   spec: {policyName: a, validationActions: [Deny], matchResources: {excludeResourceRules: [`+c.excluded+"]}}}"))
-		input, prepared := plan.Prepare(plan.Addon{Name: "a", Namespace: "team", Objects: objects})
+		input, prepared := plan.Prepare(plan.Addon{Name: "a", Settings: plan.Settings{Namespace: "team"}, Objects: objects})
 		findings.Add(prepared)
 		if len(findings.Errors) > 0 {
 			t.Fatalf("%s: %v", name, findings.Errors)

@@ -67,26 +67,13 @@ func (c checker) secretValue(field, key string, value any) ([]byte, bool) {
 // in. Stating them would wipe its work on every apply.
 func (c checker) dropControllerFields() {
 	content := c.Object.Object
-	var clients []map[string]any
-	switch c.kind {
-	case object.ClusterRole:
-		if !object.Has(content, "aggregationRule") {
-			return
-		}
+	if c.kind == object.ClusterRole && object.Has(content, "aggregationRule") {
 		if len(object.List(content, "rules")) > 0 {
 			c.warn(at("rules"), "not sending rules, which the cluster fills in from aggregationRule", "")
 		}
 		delete(content, "rules")
-	case object.MutatingWebhooks, object.ValidatingWebhooks:
-		for _, hook := range object.Maps(content, "webhooks") {
-			clients = append(clients, object.Map(hook, "clientConfig"))
-		}
-	case object.CRD:
-		clients = append(clients, object.Map(content, "spec", "conversion", "webhook", "clientConfig"))
-	case object.APIService:
-		clients = append(clients, object.Map(content, "spec"))
 	}
-	for _, client := range clients {
+	for _, client := range object.WebhookClients(c.kind, content) {
 		bundle, err := base64.StdEncoding.DecodeString(object.String(client, "caBundle"))
 		if err != nil || strings.Contains(string(bundle), "-----BEGIN") {
 			continue

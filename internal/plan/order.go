@@ -20,8 +20,9 @@ type graph struct {
 	byKind  map[object.Kind][]*Step
 	crds    map[schema.GroupKind]*Step
 	// first holds the steps that wait for no group, so that a fixed address is not taken meanwhile.
-	first    map[*Step]bool
-	findings diag.Findings
+	first         map[*Step]bool
+	addonBarriers map[string]*Step
+	findings      diag.Findings
 }
 
 func (g *graph) fail(s *Step, pos diag.Position, message, hint string) {
@@ -44,6 +45,7 @@ func newGraph(in *Input, served Served) *graph {
 		}
 	}
 	g.identify(in.Manifests)
+	g.identifyHooks(in.Hooks)
 	for _, m := range in.tombstones {
 		s := g.step(m)
 		if other := g.byID[s.ID]; other != nil {
@@ -67,7 +69,7 @@ func (in *Input) Order(served Served) (*Plan, diag.Findings) {
 	g.orderMemories()
 	g.orderReferences()
 	g.orderBackends()
-	g.orderHelmHooks()
+	g.orderHelmHooks(in.dependsOn)
 	g.orderAdmission()
 	g.orderRunLevels()
 	g.orderPrefixes()
@@ -172,7 +174,11 @@ func (g *graph) orderDeclared() {
 			continue
 		}
 		for _, ref := range s.DependsOn {
-			on := g.match(s, ref)
+			on := findStep(g.Steps, s, ref)
+			// A hook is there only at its events, and has its own place in the order.
+			if hook := findStep(g.Hooks, s, ref); on == nil && hook != nil && hook.Addon == s.Addon {
+				continue
+			}
 			if on == nil {
 				s.Awaits = append(s.Awaits, ref)
 				continue
@@ -186,9 +192,9 @@ func (g *graph) orderDeclared() {
 	}
 }
 
-// match resolves a reference that may leave out the group, and the namespace if it is s's own.
-func (g *graph) match(s *Step, ref object.ID) *Step {
-	i := slices.IndexFunc(g.Steps, func(other *Step) bool {
+// findStep resolves a reference that may leave out the group, and the namespace if it is s's own.
+func findStep(steps []*Step, s *Step, ref object.ID) *Step {
+	i := slices.IndexFunc(steps, func(other *Step) bool {
 		id := other.ID
 		return id.Name == ref.Name && id.Kind == ref.Kind && (ref.Group == "" || ref.Group == id.Group) &&
 			(id.Namespace == "" || id.Namespace == cmp.Or(ref.Namespace, s.ID.Namespace))
@@ -196,7 +202,7 @@ func (g *graph) match(s *Step, ref object.ID) *Step {
 	if i < 0 {
 		return nil
 	}
-	return g.Steps[i]
+	return steps[i]
 }
 
 // sort puts each step after its prerequisites, and keeps source order otherwise.
@@ -227,8 +233,10 @@ func (p *Plan) Depths() map[*Step]int {
 		}
 		return d
 	}
-	for _, s := range p.Steps {
-		depth(s)
+	for _, s := range slices.Concat(p.Steps, p.Barriers) {
+		if s.Barrier == "" || s.RunsHooks {
+			depth(s)
+		}
 	}
 	return depths
 }

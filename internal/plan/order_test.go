@@ -240,7 +240,7 @@ func TestAnAddonsNamespace(t *testing.T) {
 		{"gives way to a manifest", "team", doc(object.Namespace, "team, labels: {a: b}"), []plan.Role{plan.Stated}},
 		{"is not made if it is the system's", "kube-system", "", nil},
 	} {
-		addon := plan.Addon{Name: "app", Namespace: c.namespace, EnsureNamespace: true}
+		addon := plan.Addon{Name: "app", Settings: plan.Settings{Namespace: c.namespace, EnsureNamespace: true}}
 		if c.manifests != "" {
 			addon.Objects = fixture.Objects(t, "a.yaml", c.manifests)
 		}

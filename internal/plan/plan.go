@@ -8,6 +8,7 @@ package plan
 import (
 	"maps"
 
+	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/redact"
@@ -16,30 +17,45 @@ import (
 // Addon is a named group of objects with one field manager and one inventory.
 type Addon struct {
 	Name string
-	// Namespace is for namespaced objects that name none.
-	Namespace string
-	// EnsureNamespace creates Namespace if it is missing.
-	EnsureNamespace bool
-	// Chart says that its objects may state Namespace, because they were rendered for it.
-	Chart   bool
+	Settings
+	Provenance
 	Objects []*object.Object
 	Skipped []object.Skipped
 	// LocalSecrets are neither applied nor listed, but Objects may hold copies of their values.
 	LocalSecrets []*object.Object
-	// DependsOn names the add-ons that must be ready first.
-	DependsOn []string
-	// SkipOwnWebhooks applies custom resources before the add-on's webhooks, not after.
-	SkipOwnWebhooks bool
-	// SkipRunLevels lets an upgrade go ahead whatever the health of lower run levels.
-	SkipRunLevels bool
-	// CreateOnly makes every object so. Such an object gives way to another manifest for it.
-	CreateOnly bool
 	// Memory is the Secret that keeps what a chart generated. It is applied first.
 	Memory *object.Object
-	// Consulted lists the objects that a chart looked up and found.
-	Consulted []object.ID
 	// Mask is set if a value came from a Secret.
 	Mask *redact.Mask
+	// Once and Adopted go by the identity that an object states. Adopted lists the fields that keep the values which Helm gave them.
+	Once    map[object.ID]Once
+	Adopted map[object.ID][]object.Path
+}
+
+// Settings is how an add-on's objects are placed, ordered and kept. Releases store it.
+type Settings struct {
+	// Namespace is for namespaced objects that name none.
+	Namespace string `json:"namespace,omitempty"`
+	// EnsureNamespace creates Namespace if it is missing.
+	EnsureNamespace bool `json:"ensureNamespace,omitempty"`
+	// Chart says that its objects may state Namespace, because they were rendered for it.
+	Chart bool `json:"chart,omitempty"`
+	// DependsOn names the add-ons that must be ready first.
+	DependsOn []string `json:"-"`
+	// SkipOwnWebhooks applies custom resources before the add-on's webhooks, not after.
+	SkipOwnWebhooks bool `json:"skipOwnWebhooks,omitempty"`
+	// SkipRunLevels lets an upgrade go ahead whatever the health of lower run levels.
+	SkipRunLevels bool `json:"skipRunLevels,omitempty"`
+	// CreateOnly makes every object so. Such an object gives way to another manifest for it.
+	CreateOnly bool `json:"createOnly,omitempty"`
+	// Consulted lists the objects that a chart looked up and found.
+	Consulted []object.ID `json:"consulted,omitempty"`
+
+	// The rest is v1alpha1.Addon's, and concerns the engine.
+	Prune         *bool                  `json:"prune,omitempty"`
+	OnConflict    v1alpha1.OnConflict    `json:"onConflict,omitempty"`
+	HealthChecks  []v1alpha1.HealthCheck `json:"healthChecks,omitempty"`
+	PostHooksWait *bool                  `json:"postHooksWait,omitempty"`
 }
 
 // Role tells the objects that Garboard adds from those of a source.
@@ -66,12 +82,17 @@ type Manifest struct {
 	Public object.Words
 	// Roving says that its namespace may be the caller's default, since neither it nor its add-on fixes one.
 	Roving bool
+	Once   Once
 
 	statedNamespace  string
 	defaultNamespace string
 	skipOwnWebhooks  bool
 	skipRunLevels    bool
 	givesWay         bool
+	// early puts it before the add-on's pre hooks, and successors are the hooks of its name.
+	early      bool
+	successors []successorOf
+	adopted    []object.Path
 }
 
 // Plan is every step of a run, each after the steps that it needs.
@@ -80,6 +101,8 @@ type Plan struct {
 	Steps  []*Step
 	// Barriers stand for groups of steps, so that a group needs one edge to each of its dependants.
 	Barriers []*Step
+	// Hooks are outside the graph, since each runs only at its events. They are sorted as Helm runs them.
+	Hooks []*Step
 	// Tombstones are the objects that a source asks to have deleted.
 	Tombstones []*Step
 	// Faults holds the errors of Order by the add-on that they stop.
@@ -106,6 +129,8 @@ type Step struct {
 	Barrier string
 	// Members is how far the members of that group must come.
 	Members Need
+	// RunsHooks marks the barrier at which an add-on's pre hooks run, and WholeAddon the one that also stands for its post hooks.
+	RunsHooks, WholeAddon bool
 }
 
 func (s *Step) String() string {
@@ -157,6 +182,8 @@ type Edge struct {
 	OnCreate bool
 	// OnUpgrade holds only while an installed add-on moves to a changed source.
 	OnUpgrade bool
+	// OnHooks holds only while pre hooks are due, and OnUpdate relaxes Need to Settled for an object that does not exist.
+	OnHooks, OnUpdate bool
 }
 
 // Redactor hides what the manifest took from Secrets.
@@ -172,5 +199,12 @@ func (p *Plan) Redactor(id object.ID) redact.Manifest {
 	if s := p.Find(id); s != nil {
 		return s.Redactor()
 	}
-	return redact.Manifest{}
+	// Hooks of one name may differ, and one that hides something is the careful choice.
+	var found redact.Manifest
+	for _, s := range p.Hooks {
+		if s.ID == id && found.Public == nil {
+			found = s.Redactor()
+		}
+	}
+	return found
 }

@@ -76,13 +76,7 @@ func (c checker) readPolicy() Policy {
 			}
 		}
 	}
-	// Helm deletes a hook before it creates it again.
 	policy.Hook = readHook(c.Object.Object)
-	if c.kind == object.Job || c.kind == object.Pod {
-		policy.Recreate = policy.Recreate || policy.Hook.Is()
-	} else if policy.Hook.Install && !policy.Hook.Upgrade {
-		policy.CreateOnly = true
-	}
 	return policy
 }
 

@@ -33,21 +33,17 @@ func Prepare(a Addon) (*Input, diag.Findings) {
 	}
 	parallel.Each(all, runtime.GOMAXPROCS(0), func(m *Manifest) { m.prepare(a.Mask, each[m]) })
 
-	in := &Input{Addons: []string{a.Name}, Consulted: map[string][]object.ID{a.Name: a.Consulted}, dependsOn: map[string][]string{a.Name: a.DependsOn}}
+	in := &Input{Addons: []string{a.Name}, dependsOn: map[string][]string{a.Name: a.DependsOn}}
 	if a.Mask != nil {
 		in.Hidden = slices.AppendSeq(slices.Clone(a.Mask.Values), maps.Keys(a.Mask.SecretKeys))
 	}
 	var findings diag.Findings
 	for _, m := range all {
-		findings.Add(*each[m])
-		switch {
-		case len(each[m].Errors) > 0:
-		case m.Tombstone:
-			in.tombstones = append(in.tombstones, m)
-		default:
-			in.Manifests = append(in.Manifests, m)
-		}
+		findings.Add(in.take(m, *each[m]))
 	}
+	in.joinNamesakes(func(m *Manifest, message, hint string) {
+		findings.Fail(m.Source.Pos, m.Namesake().String()+" "+message, hint)
+	})
 	for _, skipped := range a.Skipped {
 		in.Skipped = append(in.Skipped, Skipped{a.Name, skipped.ID(), skipped.GroupVersionKind().Version, skipped.Pos, skipped.Reason})
 		if redact.IsSecret(skipped.Object.Object) {
@@ -57,7 +53,7 @@ func Prepare(a Addon) (*Input, diag.Findings) {
 	for _, secret := range a.LocalSecrets {
 		in.unapplied = append(in.unapplied, secret.Object)
 	}
-	stampUpgradeHooks(in.Manifests)
+	in.Sources = map[string]Source{a.Name: in.describe(a)}
 	if len(findings.Errors)+len(findings.Warnings) > 0 {
 		// A Secret that has an error is not in the input, and still has values.
 		secrets := (&Input{Addons: in.Addons, Manifests: all, Hidden: in.Hidden, unapplied: in.unapplied}).Secrets()
@@ -67,11 +63,36 @@ func Prepare(a Addon) (*Input, diag.Findings) {
 	return in, findings
 }
 
+// take files a manifest, and returns those of its findings that matter.
+func (in *Input) take(m *Manifest, findings diag.Findings) diag.Findings {
+	hook := readHook(m.Content())
+	// What no install or upgrade runs must not stand in the way of one.
+	if hook.Is() && !hook.Applies() {
+		findings.Warnings = nil
+		if len(findings.Errors) > 0 {
+			in.Skipped = append(in.Skipped, Skipped{m.Addon, m.Source.ID(), m.Source.GroupVersionKind().Version, m.Source.Pos, "it is a " + hook.Events[0].Name + " hook that is not valid"})
+			in.unapplied = append(in.unapplied, m.Content())
+			return diag.Findings{}
+		}
+	}
+	switch {
+	case len(findings.Errors) > 0:
+	case m.Tombstone:
+		in.tombstones = append(in.tombstones, m)
+	case m.Hook.Is():
+		in.Hooks = append(in.Hooks, m)
+	default:
+		in.Manifests = append(in.Manifests, m)
+	}
+	return findings
+}
+
 func (a Addon) manifests() []*Manifest {
 	var all []*Manifest
 	add := func(o *object.Object, role Role) {
 		all = append(all, &Manifest{
 			Addon: a.Name, Source: o, Role: role, defaultNamespace: a.Namespace,
+			Once: a.Once[o.ID()], adopted: a.Adopted[o.ID()],
 			Roving:          !a.EnsureNamespace && (a.Chart || o.GetNamespace() == ""),
 			skipOwnWebhooks: a.SkipOwnWebhooks, skipRunLevels: a.SkipRunLevels, givesWay: a.CreateOnly && role == Stated,
 		})
@@ -127,7 +148,15 @@ func (m *Manifest) prepare(mask *redact.Mask, findings *diag.Findings) {
 	c.checkListKeys()
 	c.checkAddresses()
 	m.Policy = c.readPolicy()
-	m.CreateOnly = m.CreateOnly || m.givesWay || m.Role == Implied
+	m.CreateOnly = m.CreateOnly || m.givesWay || m.Role == Implied || m.Once.Whole
+	m.Ignore = append(m.Ignore, m.adopted...)
+	m.Once.Fields = slices.Concat(m.Once.Fields, m.adopted)
+	if hasSecretKey {
+		m.Once.Fields = nil // Their paths would go into the inventory.
+	}
+	if m.Hook.Applies() && c.ID().HoldsData() {
+		m.demote()
+	}
 	if len(findings.Errors) > 0 {
 		return
 	}
@@ -153,7 +182,7 @@ func (m *Manifest) prepare(mask *redact.Mask, findings *diag.Findings) {
 	c.checkTypes(id, encoded)
 	m.setDigest(append(encoded, key...))
 	if hasSecretKey {
-		// After the digest, which must not change for a mark: that would run upgrade hooks again.
+		// After the digest, which must not change for a mark: that would make a release.
 		mark(metadata, "annotations", object.AnnotationMasked, redact.MaskedKeys)
 	}
 }

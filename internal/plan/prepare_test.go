@@ -123,9 +123,7 @@ func TestPolicyAnnotations(t *testing.T) {
 		{with(object.Pod, "garboard.dev/inject-api-endpoint", "true"), plan.Policy{InjectsEndpoint: true}},
 		{with(object.Secret, object.AnnotationIgnoreFields, `stringData["a.conf"], type`), plan.Policy{Ignore: fixture.Paths(t, `data["a.conf"], type`)}},
 		{with(object.CRD, object.AnnotationAllowLoss, "spec.requireAuth, v1beta1"), plan.Policy{AllowLoss: []string{"spec.requireAuth", "v1beta1"}}},
-		{with(object.Job, "helm.sh/hook", "post-install, post-upgrade"), plan.Policy{Recreate: true, Hook: plan.Hook{Install: true, Upgrade: true}}},
-		{with(object.Secret, "helm.sh/hook", "pre-install"), plan.Policy{CreateOnly: true, Hook: plan.Hook{Install: true, Pre: true}}},
-		{with(object.Secret, "helm.sh/hook", "pre-delete,post-upgrade"), plan.Policy{Hook: plan.Hook{Upgrade: true}}},
+		{with(object.Claim, "helm.sh/hook", "pre-install"), plan.Policy{CreateOnly: true}},
 	} {
 		if diff := cmp.Diff(c.want, fixture.Step(t, c.manifest).Policy); diff != "" {
 			t.Errorf("%s(-want +got):\n%s", c.manifest, diff)
@@ -143,8 +141,6 @@ func TestWhatChangesADigest(t *testing.T) {
 		{"the namespace", doc(object.ConfigMap, "a"), doc(object.ConfigMap, "a, namespace: other"), false},
 		{"a Secret's value, which must not be guessable", doc(object.Secret, "a", "stringData: {k: one}"), doc(object.Secret, "a", "stringData: {k: two}"), false},
 		{"a Secret's key", doc(object.Secret, "a", "stringData: {k: one}"), doc(object.Secret, "a", "stringData: {l: one}"), true},
-		{"for an upgrade hook, any other object", hook(object.Job, "a", "pre-upgrade", "") + one, hook(object.Job, "a", "pre-upgrade", "") + two, true},
-		{"but not for an install hook", hook(object.Job, "a", "pre-install", "") + one, hook(object.Job, "a", "pre-install", "") + two, false},
 	} {
 		if got := fixture.Step(t, c.before).Digest != fixture.Step(t, c.after).Digest; got != c.changes {
 			t.Errorf("%s: the digest changes: %t", c.name, got)

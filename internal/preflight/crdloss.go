@@ -17,6 +17,7 @@ import (
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/outcome"
 	"garboard.dev/garboard/internal/phrase"
+	"garboard.dev/garboard/internal/plan"
 	"garboard.dev/garboard/internal/work"
 )
 
@@ -98,8 +99,17 @@ func (c *crdCheck) run(ctx context.Context) {
 		c.unanswered = explain.Changed()
 		return
 	}
-	drops := slices.DeleteFunc(crd.Drops(live.Content, c.it.Content()), c.allowed)
+	drops := crd.Drops(live.Content, c.it.Content())
 	if len(drops) == 0 || !crd.Established(live.Content) {
+		return
+	}
+	if c.state.RollsBack(c.it.Addon) {
+		c.spare(ctx, live.Content, drops)
+		return
+	}
+	c.it.Migrate = c.migratable(live.Content, drops)
+	drops = slices.DeleteFunc(drops, c.allowed)
+	if len(drops) == 0 {
 		return
 	}
 	if crd.ListableAs(live.Content, "").Version == "" {
@@ -112,6 +122,34 @@ func (c *crdCheck) run(ctx context.Context) {
 	} else if len(losses) > 0 {
 		c.refuse(losses)
 	}
+}
+
+// spare keeps a rollback from cutting what objects may need. The rest of it goes on, since it is often the cure for an outage.
+func (c *crdCheck) spare(ctx context.Context, definition map[string]any, drops []crd.Drop) {
+	needed := slices.ContainsFunc(drops, func(drop crd.Drop) bool { return drop.IsVersion() && drop.Stored }) || crd.ListableAs(definition, "").Version == ""
+	if !needed {
+		losses, err := c.losses(ctx, definition, drops)
+		needed = err != nil || len(losses) > 0
+	}
+	if needed {
+		c.it.Spared = new(outcome.Because("the earlier CRD lacks what objects may use, so this one stays"))
+	}
+}
+
+// migratable lists the dropped versions that objects can be moved out of.
+func (c *crdCheck) migratable(definition map[string]any, drops []crd.Drop) (versions []string) {
+	target := crd.StorageVersion(c.it.Content())
+	// A webhook that runs now cannot convert to a version that it has never heard of.
+	unknown := object.String(definition, "spec", "conversion", "strategy") == "Webhook" && crd.Version(definition, target) == nil
+	if unknown || c.state.StaysForeign(c.it) || !plan.Serves(c.it.Content(), target) {
+		return nil
+	}
+	for _, drop := range drops {
+		if drop.IsVersion() && (drop.Stored || !c.allowed(drop)) {
+			versions = append(versions, drop.Version)
+		}
+	}
+	return versions
 }
 
 func (c *crdCheck) allowed(drop crd.Drop) bool {
@@ -164,6 +202,14 @@ func (c *crdCheck) uses(id object.ID, live *cluster.Live, drop crd.Drop) bool {
 		return false
 	}
 	it := c.state.Find(id)
+	if drop.IsVersion() && slices.Contains(c.it.Migrate, drop.Version) {
+		// The object moves, but a manifest in that version could never be applied again.
+		outside := func(manager string) bool {
+			addon, ours := object.AddonOf(manager)
+			return ours && !c.state.InRun(addon) && c.state.Store.Claims(addon, id)
+		}
+		return (it != nil && it.Resource.Version == drop.Version) || slices.ContainsFunc(live.Managed().WritersIn(id.Group+"/"+drop.Version), outside)
+	}
 	if it == nil || it.CreateOnly {
 		return drop.IsVersion() || len(drop.FieldsIn(live.Content)) > 0
 	}
@@ -186,7 +232,7 @@ func (c *crdCheck) refuse(losses []loss) {
 		if l.IsVersion() {
 			what = "version " + l.Name
 		}
-		if l.IsVersion() && l.Stored {
+		if l.IsVersion() && l.Stored && !slices.Contains(c.it.Migrate, l.Version) {
 			stored = l.Name
 		}
 		parts = append(parts, fmt.Sprintf("%s (in %s)", what, phrase.Some(l.users, mostNamed)))
@@ -198,7 +244,7 @@ func (c *crdCheck) refuse(losses []loss) {
 	}
 	if stored != "" {
 		// The server would refuse this change whatever the user allows.
-		problem = diag.Problem{Hint: "Keep " + stored + " in the CRD until every object has been rewritten in another version, and status.storedVersions no longer lists it."}
+		problem = diag.Problem{Hint: "Garboard moves objects out of " + stored + " only for a CRD of its own, and with a conversion webhook only to a version that the installed CRD has. Upgrade in steps."}
 	}
 	c.fail("this change drops what objects use: "+strings.Join(parts, "; "), problem)
 }

@@ -11,7 +11,7 @@ import (
 
 // checkEnvironment refuses a list on a cluster that had it in another environment.
 func checkEnvironment(addon string, w inventory.Writer, store *inventory.Store) diag.Problems {
-	if w.Removing || w.SwitchEnvironment || len(w.List) == 0 || w.Owner != inventory.CLI {
+	if w.Sourceless || w.SwitchEnvironment || len(w.List) == 0 || w.Owner != inventory.CLI {
 		return nil
 	}
 	for _, witness := range witnesses(addon, w, store) {
@@ -52,7 +52,7 @@ func witnesses(addon string, w inventory.Writer, store *inventory.Store) []strin
 // checkLeftOut refuses an add-on that needs one which is neither in the run nor in the cluster.
 func (c Checker) checkLeftOut(addon string) (problems diag.Problems) {
 	w := c.state.Writer(addon)
-	if w.Removing || w.Owner != inventory.CLI {
+	if w.Sourceless || w.Owner != inventory.CLI {
 		return nil
 	}
 	for _, needed := range w.DependsOn {

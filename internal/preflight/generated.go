@@ -11,6 +11,7 @@ import (
 	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/phrase"
+	"garboard.dev/garboard/internal/plan"
 	"garboard.dev/garboard/internal/work"
 )
 
@@ -50,6 +51,9 @@ func (c Checker) checkGuards(ctx context.Context, addon string, guards []generat
 		if it.Live == nil && it.Barred == nil {
 			return c.checkReinstall(addon, it.Outcome.Pos, guards)
 		}
+	}
+	if i := slices.IndexFunc(c.state.Plan.Hooks, func(h *plan.Step) bool { return h.Addon == addon && h.ID == id && h.Lasting() }); i >= 0 && stated == nil {
+		stated = c.state.Plan.Hooks[i].Content()
 	}
 	live := it.Live
 	if live == nil || live.Content == nil {

@@ -18,7 +18,7 @@ const massPruneFloor = 5
 
 // checkMassPrune stops an add-on that looks like a wrong or cut-off source.
 func (c Checker) checkMassPrune(_ context.Context, addon string) diag.Problems {
-	if c.state.Policies[addon].AllowMassPrune || c.state.Ending(addon) {
+	if c.state.Policies[addon].AllowMassPrune || c.state.Ending(addon) || c.state.RollsBack(addon) {
 		return nil
 	}
 	if rm := c.moving(addon); rm != nil {
@@ -52,7 +52,7 @@ func (c Checker) massPrune(addon string) string {
 		mayGo := rm.Fate == work.Undecided && !rm.Entry.Foreign && !c.state.Policies[addon].NoPrune
 		switch {
 		// What has only waited for a rollout left the source in an earlier run.
-		case rm.Addon != addon || (rm.Entry.Kept && rm.Entry.UsedBy != ""):
+		case rm.Addon != addon || rm.Entry.Hook || (rm.Entry.Kept && rm.Entry.UsedBy != ""):
 		case rm.Silent || (rm.Tombstone && !rm.Entry.Foreign):
 			common++
 		case !rm.Tombstone && (rm.Fate == work.Destroy || mayGo):
@@ -64,7 +64,7 @@ func (c Checker) massPrune(addon string) string {
 			common++
 		}
 	}
-	recorded := len(c.state.Store.Entries(addon))
+	recorded := len(slices.DeleteFunc(c.state.Store.Entries(addon), func(e inventory.Entry) bool { return e.Hook }))
 	loss := fmt.Sprintf("would prune %d of its %d objects", doomed, recorded)
 	switch {
 	case doomed == 0:
@@ -102,7 +102,7 @@ func (c Checker) anotherApplication(addon string) string {
 	var overlap origin.Overlap
 	for _, rm := range c.state.Removals {
 		leaves := rm.Fate == work.Destroy || rm.Fate == work.Keep || rm.Fate == work.Undecided
-		if rm.Addon == addon && leaves && !rm.Tombstone && !rm.Entry.Kept && !rm.ID.Is(object.Namespace) {
+		if rm.Addon == addon && leaves && !rm.Tombstone && !rm.Entry.Kept && !rm.Entry.Hook && !rm.ID.Is(object.Namespace) {
 			overlap.Leaving = append(overlap.Leaving, rm.ID)
 		}
 	}
@@ -162,7 +162,7 @@ func (c Checker) firstLoss(addon string) string {
 			return "prune " + rm.ID.String()
 		}
 		// Were its deletion to clear the refusal, nothing would ever bring it back.
-		if rm.Addon == addon && rm.Fate == work.Gone && !rm.Silent && !rm.Tombstone && !rm.Entry.Kept {
+		if rm.Addon == addon && rm.Fate == work.Gone && !rm.Silent && !rm.Tombstone && !rm.Entry.Kept && !rm.Entry.Hook {
 			return "forget " + rm.ID.String() + ", which has been deleted"
 		}
 	}

@@ -111,7 +111,7 @@ func WarnOfDropped(s *work.State) {
 
 // checkListed refuses a bare PATH that is an entry of a list, and so lacks that entry's values and options.
 func checkListed(addon string, w inventory.Writer, store *inventory.Store) diag.Problems {
-	if w.Owner != inventory.CLI || w.Removing || w.Take || len(w.List) > 0 {
+	if w.Owner != inventory.CLI || w.Sourceless || w.Take || len(w.List) > 0 {
 		return nil
 	}
 	for _, other := range store.Addons() {

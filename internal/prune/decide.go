@@ -91,7 +91,7 @@ func decideForeignTombstone(recorded Recorded, live *cluster.Live, claims Claims
 func whySpared(recorded Recorded, annotations map[string]string, claims Claims, policy Policy) string {
 	annotation := annotations[object.AnnotationPrune]
 	isHook := annotations[object.AnnotationHelmHook] != ""
-	deletedAfterUse := strings.Contains(strings.ToLower(annotations["helm.sh/hook-delete-policy"]), "hook-succeeded")
+	deletedAfterUse := strings.Contains(strings.ToLower(annotations[object.AnnotationHelmDeletePolicy]), "hook-succeeded")
 	// A finished Job would stand in for the hook of the next install, and holds no data.
 	runsOnce := recorded.Is(object.Job) || recorded.Is(object.Pod)
 	switch {
@@ -109,13 +109,8 @@ func whySpared(recorded Recorded, annotations map[string]string, claims Claims, 
 		return "it comes from the chart's crds/ folder"
 	case claims.LookedUp:
 		return "the chart looks it up, and may leave it out only because it exists"
-	case HoldsData(recorded.ID) && !recorded.Tombstone:
+	case recorded.HoldsData() && !recorded.Tombstone:
 		return `this kind is deleted only if annotated garboard.dev/prune: "true"`
 	}
 	return ""
-}
-
-// HoldsData reports whether deleting an object of this kind loses more than its manifest has.
-func HoldsData(id object.ID) bool {
-	return slices.Contains([]object.Kind{object.Namespace, object.CRD, object.Volume, object.Claim}, id.Type())
 }

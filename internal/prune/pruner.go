@@ -85,7 +85,7 @@ func (p *Pruner) decide(rm *work.Removal, live *cluster.Live) {
 
 func (p *Pruner) claimsOn(rm *work.Removal, live *cluster.Live) Claims {
 	wanted := p.wanted[live.UID]
-	claims := Claims{Renamed: wanted != nil && wanted.Addon == rm.Addon, LookedUp: slices.Contains(p.state.Input.Consulted[rm.Addon], rm.ID)}
+	claims := Claims{Renamed: wanted != nil && wanted.Addon == rm.Addon, LookedUp: slices.Contains(p.state.Input.Sources[rm.Addon].Settings.Consulted, rm.ID)}
 	for _, addon := range live.Managed().Addons() {
 		leaves := p.state.Leaves(addon, rm.ID)
 		claims.Managed = claims.Managed || leaves
@@ -100,8 +100,8 @@ func (p *Pruner) claimsOn(rm *work.Removal, live *cluster.Live) Claims {
 }
 
 // Prune carries out the removals of each add-on that is fully applied, and returns those that it has looked at.
-// Unsaved holds why inventories could not be written.
-func (p *Pruner) Prune(ctx context.Context, unsaved map[string]*outcome.Blocker) []*work.Removal {
+// Unsaved holds why inventories could not be written, and held what else each add-on's removals wait for.
+func (p *Pruner) Prune(ctx context.Context, unsaved, held map[string]*outcome.Blocker) []*work.Removal {
 	worst, inTheWay := p.hindrances(unsaved)
 	unloaded := map[string]*outcome.Blocker{}
 	for _, addon := range p.state.Input.Addons {
@@ -110,7 +110,7 @@ func (p *Pruner) Prune(ctx context.Context, unsaved map[string]*outcome.Blocker)
 	open := slices.DeleteFunc(slices.Clone(p.state.Removals), func(rm *work.Removal) bool { return !rm.Open() })
 	var due []*work.Removal
 	for _, rm := range open {
-		b := cmp.Or(worst[rm.Addon], unloaded[rm.Addon])
+		b := cmp.Or(worst[rm.Addon], unloaded[rm.Addon], held[rm.Addon])
 		if heir := p.state.Find(rm.ID); heir != nil && heir.Blocker != nil {
 			b = heir.Blocker
 		}
@@ -126,6 +126,8 @@ func (p *Pruner) Prune(ctx context.Context, unsaved map[string]*outcome.Blocker)
 			due = append(due, rm)
 		case b == unloaded[rm.Addon]:
 			postpone(ctx, rm, b, "it is pruned only once every add-on of the run is loaded")
+		case b == held[rm.Addon] && p.state.Ending(rm.Addon):
+			postpone(ctx, rm, b, "it is deleted only after the add-on's hooks")
 		default:
 			postpone(ctx, rm, b, "it is pruned only once the rest of the add-on is applied")
 		}
@@ -205,7 +207,7 @@ func (p *Pruner) conclude(rm *work.Removal) {
 	default:
 		o.Action = outcome.None
 		o.Reason = outcome.Because("it was already gone")
-		rm.Silent = rm.Entry.UID == ""
+		rm.Silent = rm.Entry.UID == "" || rm.Entry.Hook
 	}
 	p.state.Store.Drop(rm.Addon, rm.ID)
 }

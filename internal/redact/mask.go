@@ -20,6 +20,27 @@ type Mask struct {
 	Key string
 	// Values are the variables themselves, to be struck from what a server says.
 	Values []string
+	// Derived lists, by "namespace/name" as stated, the keys of Secrets whose values came from other Secrets.
+	Derived map[string][]string
+}
+
+// NoteDerived sets Derived, once the mask is complete.
+func (m *Mask) NoteDerived(objects []*object.Object) {
+	m.Derived = map[string][]string{}
+	for _, o := range objects {
+		id := o.ID()
+		if !id.Is(object.Secret) {
+			continue
+		}
+		for _, field := range []string{"data", "stringData"} {
+			for key, value := range object.Map(o.Object, field) {
+				words := slices.Collect(maps.Keys(object.WordsOf(map[string]any{key: value})))
+				if slices.ContainsFunc(words, func(word string) bool { return !m.Public[id][word] }) {
+					m.Derived[id.Ref()] = append(m.Derived[id.Ref()], key)
+				}
+			}
+		}
+	}
 }
 
 // MaskedKeys is the value of AnnotationMasked on an object that has a key from a Secret. Otherwise it is "true".

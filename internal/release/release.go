@@ -1,122 +1,176 @@
-// Package release decides, without I/O, whether a run installs or upgrades an add-on, and which of its Helm hooks are due.
+// Package release decides, without I/O, whether a run makes a new release of an add-on, of what kind, and which of its Helm hooks are due.
 package release
 
 import (
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"cmp"
 
-	"garboard.dev/garboard/internal/health"
 	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/plan"
 )
 
-// Lifecycle is what a run means for an add-on. It is decided before the first
-// write, which would make any add-on look installed.
-type Lifecycle struct {
-	// Installed says that some of its main objects were there, whoever applied them.
-	Installed bool
-	// Upgrading says that its source has changed since. Drift and an interrupted install are no upgrade.
-	Upgrading bool
-	// NewSecrets says that a Secret has other values, which no digest shows.
-	NewSecrets bool
+// Past is what is known of an add-on before it is rendered.
+type Past struct {
+	// Newest is the zero value if there is no release.
+	Newest inventory.Release
+	// SecretDigest is that of Newest, or empty without a history. Highest is the highest number in the history.
+	SecretDigest string
+	Highest      int
+	// Opened says that this very run has made Newest.
+	Opened bool
+	// Lost says that Newest comes from the history, because there is no inventory.
+	Lost bool
+	// Entries is set for an inventory that has no release.
+	Entries []inventory.Entry
+	Evidence
 }
 
-// Evidence is what one look at the cluster shows of an add-on.
-type Evidence struct{ Installed, Changed, NewSecrets bool }
-
-// Decide returns the Lifecycle of an add-on. Earlier is set if the run has decided before, for another rendering.
-func Decide(e Evidence, earlier *Lifecycle) Lifecycle {
-	l := Lifecycle{Installed: e.Installed, NewSecrets: e.NewSecrets}
-	if earlier != nil {
-		l = *earlier
-		l.NewSecrets = l.NewSecrets || e.NewSecrets
-	}
-	l.Upgrading = l.Upgrading || (l.Installed && (e.Changed || l.NewSecrets))
-	return l
+// Evidence is what a look at the add-on's objects has shown. The zero value is no look.
+type Evidence struct {
+	// Present says that some of its main objects are there, and ours or about to be. Absent says that it has some, and none is there.
+	Present, Absent bool
+	// Differs says that objects without an inventory are not known to be as the source states them.
+	Differs bool
+	// Restated says that a Secret is to get other values. It is looked for only without a SecretDigest.
+	Restated bool
+	// Reverted says that a restore has brought back objects of an earlier release.
+	Reverted bool
 }
 
-// HookState says how an object's being a Helm hook bears on this run.
-type HookState int
+// Verb is what a run does about an add-on's newest release.
+type Verb int
 
 const (
-	// Regular is applied like any object.
-	Regular HookState = iota
-	// Owed is an upgrade hook that must run although its manifest is the same.
-	Owed
-	// Dormant is for another moment than this run.
-	Dormant
-	// Spent is a Job or Pod for the first install that has had its turn. One that failed gets another.
-	Spent
+	// Keep goes on with it, if it has anything left to do.
+	Keep Verb = iota
+	// Amend gives the release that this run has made the objects of a later rendering.
+	Amend
+	// Open makes a new one.
+	Open
 )
 
-// Hook is an object that may be a hook, as the run finds it.
-type Hook struct {
-	plan.Hook
-	Digest     string
-	CreateOnly bool
-	Exists     bool
-	// Started says that this run, or one that was cut short, has set about creating it.
-	Started bool
-	// Completed says that it is a Job or Pod that has run to its end, and is not being adopted.
-	Completed bool
+// Decision is a Verb, and the release that it leads to. A new one has no time, writer or stage yet.
+type Decision struct {
+	Verb    Verb
+	Release inventory.Release
 }
 
-// State takes the hook's entry in the inventory, or nil.
-func (h Hook) State(entry *inventory.Entry, l Lifecycle) HookState {
+// Rendering is the first one to try for a chart. If that gives the newest release, nothing has changed.
+func (p Past) Rendering(helm plan.HelmRelease) plan.Rendering {
+	if newest := p.newest(); newest.Number > 0 {
+		return newest.Rendering
+	}
+	if helm.Revision > 0 {
+		return plan.Rendering{Revision: helm.Revision, IsUpgrade: helm.Revision > 1}
+	}
+	if len(p.Entries) > 0 {
+		return plan.Rendering{Revision: 1}
+	}
+	return plan.Rendering{Revision: p.Highest + 1}
+}
+
+// Fits reports whether an add-on has been rendered for the release that it makes.
+func (p Past) Fits(in *plan.Input, addon string) bool {
+	used := in.Sources[addon].Rendering
+	return used == plan.Rendering{} || used == p.Decide(in, addon).Release.Rendering
+}
+
+// newest forgets a history that has outlived its add-on.
+func (p Past) newest() inventory.Release {
+	if p.Lost && p.Absent {
+		return inventory.Release{}
+	}
+	return p.Newest
+}
+
+// Decide says what applying an add-on of the input means.
+func (p Past) Decide(in *plan.Input, addon string) Decision {
+	source, newest := in.Sources[addon], p.newest()
+	next := inventory.Release{Number: max(newest.Number, p.Highest) + 1, Action: inventory.Upgrade}
 	switch {
-	case h.Upgrade && !h.Started && (l.NewSecrets || (entry != nil && entry.Upgrade)):
-		return Owed
-	case h.Install && !h.Upgrade && h.Completed:
-		return Spent
-	case h.Install != h.Upgrade && !h.CreateOnly && !h.Exists && h.missesItsMoment(entry, l):
-		return Dormant
+	case source.RollbackTo > 0 && newest.Unfinished() && newest.Action == inventory.Rollback && newest.Target == source.RollbackTo:
+		return Decision{Amend, describe(newest, in, addon)}
+	case source.RollbackTo > 0:
+		next.Action = inventory.Rollback
+		next.Target = source.RollbackTo
+		next.Rendering = source.Rendering
+	case newest.Number == 0:
+		next = p.first(in, addon)
+	case p.holds(source):
+		return Decision{Keep, newest}
+	case p.Opened && newest.Hooks == inventory.Progress{} && (newest.Stage == inventory.PreHooks || newest.Stage == inventory.Objects) && !newest.Mending:
+		return Decision{Amend, describe(newest, in, addon)}
+	case !p.installed():
+		next.Action = inventory.Install
+	}
+	next.OwesInstall = next.Action == inventory.Install || (newest.OwesInstall && newest.Action != inventory.Delete)
+	next.Rendering = cmp.Or(next.Rendering, plan.Rendering{Revision: next.Number, IsUpgrade: next.Action != inventory.Install})
+	return Decision{Open, describe(next, in, addon)}
+}
+
+func describe(r inventory.Release, in *plan.Input, addon string) inventory.Release {
+	r.Digest = in.Sources[addon].Digest
+	r.Version = in.Sources[addon].Version
+	r.HasDeleteHooks = false
+	for _, m := range in.Hooks {
+		r.HasDeleteHooks = r.HasDeleteHooks || (m.Addon == addon && m.Hook.During(object.HelmDelete))
+	}
+	return r
+}
+
+// holds reports whether the newest release is this very source.
+func (p Past) holds(source plan.Source) bool {
+	sameSecrets := p.SecretDigest == source.SecretDigest || (p.SecretDigest == "" && !p.Restated)
+	// An inventory that is behind the history has been restored from a backup, and the objects may not have been.
+	current := p.Newest.Action != inventory.Delete && p.Newest.Number >= p.Highest && !p.Reverted
+	return current && p.Newest.Digest == source.Digest && sameSecrets
+}
+
+// installed reports whether a change is an upgrade.
+func (p Past) installed() bool {
+	switch newest := p.Newest; {
+	case newest.Action == inventory.Install && newest.Stage == inventory.PreHooks:
+		return false
+	case newest.Action == inventory.Delete || (newest.Action == inventory.Install && newest.Stage == inventory.Objects):
+		return !p.Absent
 	default:
-		return Regular
+		return true
 	}
 }
 
-func (h Hook) missesItsMoment(entry *inventory.Entry, l Lifecycle) bool {
+// first is the release of an add-on that has none, but may be running.
+func (p Past) first(in *plan.Input, addon string) inventory.Release {
+	source := in.Sources[addon]
+	found := p.Rendering(source.Helm)
+	asFound := source.Rendering == plan.Rendering{} || source.Rendering == found
+	r := inventory.Release{Number: max(found.Revision, p.Highest+1), Action: inventory.Install}
+	var installed, same bool
 	switch {
-	case entry == nil:
-		return l.Installed == h.Install
-	case h.Install:
-		return entry.Dormant
+	case len(p.Entries) > 0:
+		var whole bool
+		installed, same, whole = compare(p.Entries, in, addon)
+		same = same && !p.Restated
+		if installed && same && asFound && !whole {
+			r.Stage = inventory.Objects // Its install was cut short after the pre hooks.
+			r.Rendering = found
+			return r
+		}
+	case source.Helm.Revision > 0:
+		installed, same = !p.Absent, source.Helm.Same
 	default:
-		return entry.Dormant && (!l.Installed || entry.Digest == h.Digest)
+		installed, same = p.Present, !p.Differs
 	}
-}
-
-// JobFinished reports whether an object is a Job, or a Pod that runs once, and has ended.
-func JobFinished(live *unstructured.Unstructured) bool {
-	return health.RunsOnce(live) && health.Finished(live)
-}
-
-// JobState is what to remember of a Job that will delete itself, or of a hook
-// that anyone may clear away. It is empty for any other object.
-func JobState(live *unstructured.Unstructured) inventory.JobState {
-	passing := object.Has(live.Object, "spec", "ttlSecondsAfterFinished") || len(object.HelmEvents(live.Object)) > 0
-	if !passing || !health.RunsOnce(live) {
-		return ""
-	}
-	job := live.DeepCopy()
-	job.SetDeletionTimestamp(nil)
-	switch health.Of(job, health.Surroundings{}).State {
-	case health.Ready:
-		return inventory.JobCompleted
-	case health.Failed:
-		return inventory.JobFailed
+	switch {
+	case !installed:
+	case same && asFound:
+		r.Action = inventory.Adopt
+		r.Rendering = found
 	default:
-		return inventory.JobStarted
+		r.Action = inventory.Upgrade
+		// A chart may tell an upgrade by its revision.
+		if source.IsChart || len(p.Entries) > 0 {
+			r.Number = max(r.Number, found.Revision+1)
+		}
 	}
-}
-
-// Expiring reports whether an object is a Job that is deleting itself.
-func Expiring(live *unstructured.Unstructured) bool {
-	return live.GetDeletionTimestamp() != nil && JobState(live) != "" && JobFinished(live)
-}
-
-// Running reports whether a Job or Pod is at work. One that never got to start is not.
-func Running(live *unstructured.Unstructured) bool {
-	started := object.Int(live.Object, "status", "ready") > 0 || object.String(live.Object, "status", "phase") == "Running"
-	return started && health.RunsOnce(live) && !health.Finished(live)
+	return r
 }

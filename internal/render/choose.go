@@ -37,7 +37,7 @@ func (r *renderer) excluded(o *object.Object) string {
 // one of them can change an annotation that decides it.
 func (r *renderer) choose() {
 	r.skip(r.excluded)
-	r.skip(r.idleHook)
+	r.skip(r.unknownHook)
 	r.skip(newOpenShift(r.spec.OpenShift).rejects)
 	r.skip(r.otherMajorVersion)
 	for i, e := range r.excludes {
@@ -47,29 +47,15 @@ func (r *renderer) choose() {
 	}
 }
 
-// idleHook returns the reason to skip a hook that no install or upgrade runs, or "".
-// It holds for every format, because a chart may have been rendered beforehand.
-func (r *renderer) idleHook(o *object.Object) string {
-	var idle []string
-	runs := false
+// unknownHook returns the reason to skip what Helm drops from a chart's output, or "".
+// Elsewhere such an annotation is a leftover, such as Helm 2's crd-install on a CRD.
+func (r *renderer) unknownHook(o *object.Object) string {
 	for _, event := range object.HelmEvents(o.Object) {
-		switch event.Action {
-		case object.HelmInstall, object.HelmUpgrade:
-			runs = true
-		case "":
-			// Helm drops these from its output. Elsewhere it is a leftover, such as Helm 2's crd-install on a CRD.
-			if r.tree.Format == source.Chart {
-				return "Helm does not know its hook " + event.Name
-			}
-		default:
-			idle = append(idle, string(event.Action))
+		if event.Action == "" && r.tree.Format == source.Chart {
+			return "Helm does not know its hook " + event.Name
 		}
 	}
-	if runs || len(idle) == 0 {
-		return ""
-	}
-	slices.Sort(idle)
-	return "it is a Helm " + strings.Join(slices.Compact(idle), " and ") + " hook"
+	return ""
 }
 
 type exclude struct {

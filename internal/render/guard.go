@@ -72,6 +72,16 @@ func (g *guard) wrap(env Env) Env {
 			return through(g, func() ([]byte, error) { return env.Decrypt(name, data) })
 		}
 	}
+	if env.Revision != nil {
+		guarded.Revision = func() (revision int, isUpgrade bool) {
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			if g.ctx.Err() == nil {
+				revision, isUpgrade = env.Revision()
+			}
+			return revision, isUpgrade
+		}
+	}
 	if env.Cluster != nil {
 		guarded.Cluster = func() (helm.Capabilities, error) { return through(g, env.Cluster) }
 	}

@@ -61,6 +61,8 @@ type Rendered struct {
 	LocalSecrets []*object.Object
 	// Files are those that a kustomization read. Only a Raw rendering has them.
 	Files []manifest.File
+	// Chart is set if the source is one.
+	Chart helm.Chart
 }
 
 // Render returns an add-on's objects. After an error it returns at most those
@@ -175,7 +177,11 @@ func (r *renderer) loadChart(ctx context.Context) []*object.Object {
 	release := helm.Release{
 		Tree: r.tree, Name: cmp.Or(r.spec.ReleaseName, r.spec.Name), Namespace: r.namespace(), Layers: r.readValues(ctx), ValuesAt: r.at("values"), Mask: r.placeholders.mask, Env: r.env,
 	}
+	if r.env.Revision != nil {
+		release.Revision, release.IsUpgrade = r.env.Revision()
+	}
 	out := helm.Render(ctx, release, &r.Findings)
+	r.out.Chart = out.Chart
 	r.out.Generated = out.Values
 	r.placeholders.unmask(out.Objects)
 	r.checkChartValues(release, out)

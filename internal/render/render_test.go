@@ -114,11 +114,11 @@ func TestOptions(t *testing.T) {
 	}
 }
 
-func TestIdleHooksAreSkippedInEveryFormat(t *testing.T) {
+func TestOnlyAChartDropsHooksThatHelmDoesNotKnow(t *testing.T) {
 	const applied = `"kind":"ConfigMap"`
 	for events, want := range map[string]struct{ inChart, elsewhere string }{
-		"pre-delete":              {"skipped a: it is a Helm delete hook", "skipped a: it is a Helm delete hook"},
-		"Test, post-rollback":     {"skipped a: it is a Helm rollback and test hook", "skipped a: it is a Helm rollback and test hook"},
+		"pre-delete":              {applied, applied},
+		"Test, post-rollback":     {applied, applied},
 		"pre-delete,post-install": {applied, applied},
 		"crd-install":             {"skipped a: Helm does not know its hook crd-install", applied},
 	} {

@@ -20,7 +20,7 @@ func TestNoObjectIsDroppedSilently(t *testing.T) {
 		want  string
 	}{
 		"in a chart":              {charted("", blockList+"items: []"), `"items":[],"kind":"BlockList"`},
-		"hook on a List":          {charted("", "{kind: List, metadata: {annotations: {helm.sh/hook: test}}, items: ["+second+"]}"), "skipped b: it is a Helm test hook"},
+		"hook on a List":          {charted("", "{kind: List, metadata: {annotations: {helm.sh/hook: test}}, items: ["+second+"]}"), `"helm.sh/hook":"test"`},
 		"hook on a List of text":  {charted("", "{kind: List, metadata: {annotations: {helm.sh/hook: test}}, items: [a]}"), "expected an object, but found text"},
 		"empty items":             {built(configMap + "---\n" + blockList + "items: []"), asList},
 		"items that are text":     {built(configMap + "---\n" + blockList + "items: [a]"), asList},

@@ -26,7 +26,9 @@ type (
 		Blocked  diag.Problem  `json:"blocked,omitzero"`
 		Errors   diag.Problems `json:"errors,omitempty"`
 		Warnings diag.Problems `json:"warnings,omitempty"`
-		Fights   []jsonFight   `json:"fights,omitempty"`
+		// RolledBack is the result of --rollback-on-failure.
+		RolledBack *jsonResult `json:"rolledBack,omitempty"`
+		Fights     []jsonFight `json:"fights,omitempty"`
 	}
 	jsonFight struct {
 		Addon string `json:"addon"`
@@ -44,7 +46,15 @@ type (
 		Name    string        `json:"name"`
 		State   outcome.State `json:"state"`
 		Cause   diag.Problem  `json:"cause,omitzero"`
+		Release jsonRelease   `json:"release,omitzero"`
 		Objects []jsonObject  `json:"objects"`
+	}
+	jsonRelease struct {
+		Number  int    `json:"number"`
+		Version string `json:"version,omitempty"`
+		Action  string `json:"action"`
+		Outcome string `json:"outcome"`
+		Notes   string `json:"notes,omitempty"`
 	}
 	jsonObject struct {
 		object.ID
@@ -53,6 +63,7 @@ type (
 		State     outcome.State  `json:"state"`
 		Reason    string         `json:"reason"`
 		Cause     diag.Problem   `json:"cause,omitzero"`
+		Hook      string         `json:"hook,omitempty"`
 		Notes     []string       `json:"notes,omitempty"`
 		Drifted   bool           `json:"drifted,omitempty"`
 		Repaired  *jsonDrift     `json:"repaired,omitempty"`
@@ -72,6 +83,8 @@ func newJSONResult(result *outcome.Result) jsonResult {
 	for _, name := range result.Addons {
 		part := result.Of(name)
 		addon := jsonAddon{Name: name, State: part.State(), Objects: []jsonObject{}}
+		r := result.Releases[name]
+		addon.Release = jsonRelease{r.Number, r.Version, r.Action, r.Outcome, r.Notes}
 		for _, o := range part.Objects {
 			addon.Objects = append(addon.Objects, newJSONObject(o))
 		}
@@ -86,7 +99,7 @@ func newJSONResult(result *outcome.Result) jsonResult {
 func newJSONObject(o outcome.Object) jsonObject {
 	out := jsonObject{
 		ID: o.ID, Version: o.Version, Action: o.Action, State: o.State, Reason: cmp.Or(o.Cause.Message, o.Reason.String()),
-		Cause: o.Cause.For(diag.Command), Notes: o.Notes, Drifted: o.Drifted, Source: o.Pos,
+		Cause: o.Cause.For(diag.Command), Hook: o.Hook, Notes: o.Notes, Drifted: o.Drifted, Source: o.Pos,
 	}
 	if d := o.Drift; d != nil && !d.Tolerated {
 		out.Repaired = &jsonDrift{d.Deleted, d.Fields, d.Managers}

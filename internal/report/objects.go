@@ -19,22 +19,15 @@ import (
 )
 
 // rendered returns every object as it would be sent, once and in order, without Secret values.
-func rendered(pl *plan.Plan, secrets *redact.Values) ([]*plan.Step, []map[string]any) {
+func rendered(pl *plan.Plan, hooks []*plan.Step, secrets *redact.Values) ([]*plan.Step, []map[string]any) {
 	steps := slices.DeleteFunc(slices.Clone(pl.Steps), func(s *plan.Step) bool { return pl.Find(s.ID) != s || s.Role == plan.Memory })
+	steps = append(steps, hooks...)
 	bodies := make([]map[string]any, len(steps))
 	// Someone who sees an object and its digest could guess a hidden value, so that digest is hidden too.
-	// The digest of an upgrade hook covers its whole add-on.
-	guessable, guessableAddon := map[*plan.Step]bool{}, map[string]bool{}
 	for i, s := range steps {
 		bodies[i] = secrets.Object(s.Shown())
 		// A masked object, which has Public, is safe: its digest is keyed.
 		if s.Public == nil && !reflect.DeepEqual(digested(s), bodies[i]) {
-			guessable[s] = true
-			guessableAddon[s.Addon] = true
-		}
-	}
-	for i, s := range steps {
-		if guessable[s] || (s.Hook.Upgrade && guessableAddon[s.Addon]) {
 			bodies[i] = object.Reword(bodies[i], func(word string) string { return strings.ReplaceAll(word, s.Digest, object.Hidden) })
 		}
 	}
@@ -50,7 +43,7 @@ func digested(s *plan.Step) map[string]any {
 }
 
 func RenderYAML(w io.Writer, pl *plan.Plan, secrets *redact.Values) error {
-	steps, bodies := rendered(pl, secrets)
+	steps, bodies := rendered(pl, pl.ApplyHooks(), secrets)
 	for i, s := range steps {
 		if _, err := fmt.Fprintf(w, "---\n# %s\n%s", escapeText(origin(s, ": ")), document(bodies[i])); err != nil {
 			return err
@@ -73,7 +66,7 @@ func document(body map[string]any) string {
 
 // RenderJSON writes the objects as one List.
 func RenderJSON(w io.Writer, pl *plan.Plan, secrets *redact.Values) error {
-	_, items := rendered(pl, secrets)
+	_, items := rendered(pl, pl.ApplyHooks(), secrets)
 	return WriteJSON(w, map[string]any{"apiVersion": "v1", "kind": "List", "items": items})
 }
 

@@ -41,6 +41,14 @@ func (p Printer) Plan(pl *plan.Plan) {
 			p.Line("      after %s, outside this run, is ready: %s", id, object.AnnotationDependsOn)
 		}
 	}
+	if len(pl.Hooks) > 0 {
+		p.Line("")
+		p.line(bold, "Hooks, one after another at their events")
+		for _, s := range pl.Hooks {
+			p.Line("  %s  (%s)", s.ID, origin(s, ", "))
+			p.Line("      %s", strings.Join(eventsOf(s), ", "))
+		}
+	}
 	if len(pl.Tombstones) > 0 {
 		p.Line("")
 		p.line(bold, "Deleted at the end")
@@ -50,6 +58,13 @@ func (p Printer) Plan(pl *plan.Plan) {
 	}
 	p.Line("")
 	p.Line("%s in %s. Each starts as soon as its own prerequisites are done.", phrase.Count(len(pl.Steps), "object"), phrase.Count(len(pl.Addons), "add-on"))
+}
+
+func eventsOf(hook *plan.Step) (names []string) {
+	for _, event := range hook.Hook.Events {
+		names = append(names, event.Name)
+	}
+	return names
 }
 
 // origin names a step's add-on, and its place in the source if it has one.
@@ -106,6 +121,7 @@ type (
 		object.ID
 		Source diag.Position `json:"source"`
 		After  []jsonEdge    `json:"after,omitempty"`
+		Hook   []string      `json:"hook,omitempty"`
 	}
 	jsonEdge struct {
 		// An edge leads to either an object or a barrier.
@@ -118,8 +134,8 @@ type (
 
 func PlanJSON(w io.Writer, pl *plan.Plan) error {
 	out := jsonPlan{jsonHeader: jsonHeader{jsonVersion, "Plan"}, Steps: []jsonStep{}}
-	for _, s := range pl.Steps {
-		step := jsonStep{Addon: s.Addon, ID: s.ID, Source: s.Source.Pos, After: jsonEdges(s)}
+	for _, s := range slices.Concat(pl.Steps, pl.ApplyHooks()) {
+		step := jsonStep{Addon: s.Addon, ID: s.ID, Source: s.Source.Pos, After: jsonEdges(s), Hook: eventsOf(s)}
 		for _, id := range s.Awaits {
 			step.After = append(step.After, jsonEdge{ID: &id, Need: plan.Ready, Reason: object.AnnotationDependsOn})
 		}

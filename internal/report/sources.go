@@ -20,7 +20,7 @@ type Image struct {
 // Images returns those of a plan, sorted. It sees no more of the objects than render shows.
 func Images(pl *plan.Plan, secrets *redact.Values) []Image {
 	users := map[string][]string{}
-	steps, bodies := rendered(pl, secrets)
+	steps, bodies := rendered(pl, pl.Hooks, secrets)
 	for i, step := range steps {
 		for _, image := range images.Of(bodies[i]) {
 			users[image] = append(users[image], step.Addon)

@@ -15,9 +15,20 @@ import (
 const mostListed = 10
 
 // Result writes a line for each add-on, and then each cause once, with the objects that it holds up.
-func (p Printer) Result(result *outcome.Result) {
+func (p Printer) Result(result *outcome.Result) { p.result(result, false) }
+
+// Status is Result with each add-on's release.
+func (p Printer) Status(result *outcome.Result) { p.result(result, true) }
+
+func (p Printer) result(result *outcome.Result, withReleases bool) {
 	if all := slices.Concat(result.Objects, result.Held); len(all) > 0 || result.State() == outcome.Applied {
-		p.table("", summary(result.Addons, all, "no objects"))
+		rows := summary(result.Addons, all, "no objects")
+		for i, addon := range result.Addons {
+			if withReleases {
+				rows[i] = append(rows[i], describeRelease(result.Releases[addon]))
+			}
+		}
+		p.table("", rows)
 	}
 	p.groups(result.Objects, cyan, func(o outcome.Object) []string {
 		var headings []string
@@ -37,6 +48,7 @@ func (p Printer) Result(result *outcome.Result) {
 		}
 		return headings
 	})
+	p.notes(result)
 	p.Causes(result)
 }
 
@@ -192,6 +204,8 @@ func (p Printer) DeletionPreview(result *outcome.Result) int {
 		case outcome.Pruned:
 			going++
 			return []string{"To delete:"}
+		case outcome.Created:
+			return []string{"To run: " + o.Reason.String()}
 		case outcome.Kept, outcome.Orphaned:
 			return []string{"To leave in the cluster: " + cmp.Or(o.Reason.String(), "--orphan")}
 		default:

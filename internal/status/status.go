@@ -28,6 +28,7 @@ func Read(ctx context.Context, read *cluster.Reader, store *inventory.Store, add
 			result.Errors = append(result.Errors, diag.From(err))
 		}
 	}
+	result.Releases = releasesOf(store, result.Addons)
 	var readings []*reading
 	var looks []*cluster.Look
 	var ids []object.ID
@@ -37,11 +38,8 @@ func Read(ctx context.Context, read *cluster.Reader, store *inventory.Store, add
 		} else if err := store.Check(addon, inventory.Writer{Take: true}); err != nil {
 			result.Errors = append(result.Errors, diag.From(err))
 		}
-		for _, entry := range store.Entries(addon) {
-			if entry.Dormant {
-				continue
-			}
-			r := &reading{entry: entry, look: entry.Look(read.Kinds, cluster.View(!health.Inert(entry.Type()) || entry.ReadyIf != ""))}
+		for _, entry := range entriesOf(store, addon) {
+			r := &reading{entry: entry, hook: hookState(store.Release(addon), entry), look: entry.Look(read.Kinds, cluster.View(!health.Inert(entry.Type()) || entry.ReadyIf != ""))}
 			r.outcome = outcome.Object{Addon: addon, ID: entry.ID, Version: entry.Version, Action: outcome.None, State: outcome.Ready}
 			readings = append(readings, r)
 			ids = append(ids, entry.ID)
@@ -73,7 +71,9 @@ func Read(ctx context.Context, read *cluster.Reader, store *inventory.Store, add
 
 // reading is one entry. Its look is nil if its kind is not served.
 type reading struct {
-	entry   inventory.Entry
+	entry inventory.Entry
+	// hook is set for the hook that the newest release waits for, or has failed on.
+	hook    *outcome.Blocker
 	look    *cluster.Look
 	outcome outcome.Object
 }
@@ -102,6 +102,12 @@ func (r *reading) inspect(ctx context.Context, explainer *explain.Explainer, sca
 	}
 	switch {
 	case b != nil:
+	case r.hook != nil && (live == nil || !health.RunsOnce(live.Unstructured())):
+		b = r.hook
+	case r.hook != nil:
+		b = r.health(ctx, explainer)
+	case live == nil && entry.Spent:
+		o.Reason = outcome.Because("its chart states it only at install")
 	case entry.Behind || entry.UID == "":
 		b = awaitsApply(diag.NotApplied, "the last run did not apply it", "Run garboard apply, which says why.")
 	case live == nil && entry.Job != "":
@@ -148,9 +154,9 @@ func (r *reading) drift(ctx context.Context, scalers apply.Scalers) string {
 	switch {
 	case r.entry.CreateOnly:
 		return ""
-	case live.UID != r.entry.UID:
+	case live.UID != r.entry.UID && (!r.entry.Restored(r.outcome.Addon, live) || live.Annotations[object.AnnotationDigest] != r.entry.Digest):
 		return "it has been deleted and created again by someone else"
-	case live.Managed().Fingerprint(manager) == r.entry.Fields || scalers.OnlyCededChanged(ctx, &r.outcome, r.entry, r.look.Resource, live):
+	case live.Managed().Without(manager, r.entry.OncePaths()).Fingerprint(manager) == r.entry.Fields || scalers.OnlyCededChanged(ctx, &r.outcome, r.entry, r.look.Resource, live):
 		return ""
 	}
 	switch writers := live.Managed().LaterWriters(manager); {

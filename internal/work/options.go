@@ -23,6 +23,8 @@ const (
 	Orphan
 	// Status reads the named add-ons, or all, from their inventories.
 	Status
+	// Test runs the test hooks of the named add-ons.
+	Test
 )
 
 // Policy is what can differ from add-on to add-on.
@@ -36,6 +38,8 @@ type Policy struct {
 	OnConflict v1alpha1.OnConflict
 	// Checks replace the built-in health rules. The first that matches an object wins.
 	Checks []*health.Rule
+	// PostHooksWait, if set, overrides that of the Options.
+	PostHooksWait *bool
 	// MayBeEmpty accepts a source with no objects.
 	MayBeEmpty bool
 	// OnlyAdds makes the add-on wait if it would change or prune an object.
@@ -78,6 +82,12 @@ type Options struct {
 	// DryRun writes nothing, and gives each object's outcome the Change that would be made.
 	DryRun    bool
 	WaitReady bool
+	// PostHooksWait keeps post hooks back until their add-on's objects are ready. NoHooks deletes add-ons without their hooks.
+	PostHooksWait, NoHooks bool
+	// HoldLocks is for a run that ends: it keeps an add-on's lock from pass to pass. One that may wait for days locks only within a pass.
+	HoldLocks bool
+	// Witness, if set, stops the run where someone else has made a release since the last one.
+	Witness *Witness
 	// CheckOnly ends a pass after the checks before the first write.
 	CheckOnly bool
 	// Logs adds the last lines of a container's log to the causes that they explain. It is for output that only its user sees.

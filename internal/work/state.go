@@ -11,11 +11,11 @@ import (
 
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/health"
+	"garboard.dev/garboard/internal/history"
 	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/outcome"
 	"garboard.dev/garboard/internal/plan"
-	"garboard.dev/garboard/internal/release"
 )
 
 // State lasts for all the passes of a run.
@@ -23,13 +23,12 @@ type State struct {
 	Options
 	Input *plan.Input
 	Plan  *plan.Plan
-	// Store is nil until the server has answered.
-	Store *inventory.Store
+	// Store and History are nil until the server has answered.
+	Store   *inventory.Store
+	History *history.Store
 	// Items is in the order of the plan.
 	Items    []*Item
 	Removals []*Removal
-	// Lifecycles holds the add-ons that have passed the checks before their first write.
-	Lifecycles map[string]release.Lifecycle
 	// Retired holds the add-ons that Options.Retire has picked, and who wrote their inventories.
 	Retired map[string]inventory.Writer
 	// Creating holds the objects that were New when the pass began. Unlike an item, it may be read by any worker.
@@ -37,8 +36,9 @@ type State struct {
 	// Pruned holds the objects that the run has deleted, or in a dry run would have.
 	Pruned map[types.UID]bool
 
-	byStep  map[*plan.Step]*Item
-	leaving map[object.ID][]*Removal
+	byStep   map[*plan.Step]*Item
+	leaving  map[object.ID][]*Removal
+	reserved map[owned]bool
 
 	mu       sync.Mutex
 	warnings diag.Problems
@@ -46,7 +46,7 @@ type State struct {
 
 // NewState has an empty plan, until SetPlan.
 func NewState(input *plan.Input, opts Options) *State {
-	return &State{Options: opts, Input: input, Plan: &plan.Plan{}, Lifecycles: map[string]release.Lifecycle{}, Pruned: map[types.UID]bool{}}
+	return &State{Options: opts, Input: input, Plan: &plan.Plan{}, Pruned: map[types.UID]bool{}, reserved: map[owned]bool{}}
 }
 
 // owned is an object as one add-on's.
@@ -72,7 +72,7 @@ func (s *State) SetPlan(p *plan.Plan) {
 			it = &Item{Task: NewTask(step.Addon), Earlier: acted[owned{step.Addon, step.ID}], WroteAt: s.Written[step.ID]}
 		}
 		it.Step = step
-		it.Rule = s.ruleFor(step)
+		it.Rule = s.RuleFor(step)
 		it.Outcome.ID = step.ID
 		it.Outcome.Version = step.Resource.Version
 		it.Outcome.Pos = step.Source.Pos
@@ -84,7 +84,35 @@ func (s *State) SetPlan(p *plan.Plan) {
 	}
 }
 
-func (s *State) ruleFor(step *plan.Step) *health.Rule {
+// Scratch returns a copy for a dry run, in which only the items that open picks have anything left to do.
+func (s *State) Scratch(open func(*Item) bool) *State {
+	c := NewState(s.Input, s.Options)
+	c.DryRun = true
+	c.Store = s.Store.Scratch()
+	c.Removals = s.Removals
+	c.leaving = s.leaving
+	c.Creating = s.Creating
+	c.SetPlan(s.Plan)
+	for i, it := range s.Items {
+		copied := c.Items[i]
+		*copied = *it
+		copied.Outcome.Notes = nil
+		if it.Live != nil {
+			copied.Live = new(*it.Live)
+			copied.Excuse(it.Fingerprint())
+		}
+		if !open(it) {
+			copied.Blocker = nil
+		}
+	}
+	return c
+}
+
+// Reserve keeps a hook of an add-on that is ending from being pruned, since it has yet to run.
+func (s *State) Reserve(addon string, id object.ID) { s.reserved[owned{addon, id}] = true }
+
+// RuleFor returns the user's health check for a step, or nil.
+func (s *State) RuleFor(step *plan.Step) *health.Rule {
 	for _, rule := range s.Policies[step.Addon].Checks {
 		if rule.Matches(step.ID) {
 			return rule
@@ -100,6 +128,9 @@ func (s *State) FindRemovals() {
 	for _, it := range s.Items {
 		accounted[owned{it.Addon, it.ID}] = true
 	}
+	for _, hook := range s.Plan.Hooks {
+		accounted[owned{hook.Addon, hook.ID}] = true
+	}
 	s.Removals = slices.DeleteFunc(s.Removals, func(rm *Removal) bool {
 		return !s.InRun(rm.Addon) || rm.Fate == KeepForPods || (rm.Open() && accounted[owned{rm.Addon, rm.ID}])
 	})
@@ -107,7 +138,7 @@ func (s *State) FindRemovals() {
 		accounted[owned{rm.Addon, rm.ID}] = true
 	}
 	add := func(addon string, entry inventory.Entry, tombstone *plan.Step) {
-		if accounted[owned{addon, entry.ID}] {
+		if accounted[owned{addon, entry.ID}] || (entry.Hook && s.reserved[owned{addon, entry.ID}]) {
 			return
 		}
 		accounted[owned{addon, entry.ID}] = true
@@ -205,7 +236,7 @@ func (s *State) Unloaded(addon string) *outcome.Blocker {
 		return nil
 	}
 	problem := s.Input.Unloaded[addon].Summary()
-	if problem.Phase == diag.Failed && problem.Code != diag.Refused {
+	if problem.Phase == diag.Failed && problem.Code != diag.Refused && problem.Code != diag.Superseded {
 		problem.Code = diag.Source
 	}
 	return outcome.Block(problem)
@@ -214,8 +245,11 @@ func (s *State) Unloaded(addon string) *outcome.Blocker {
 // Ending reports whether the run removes an add-on altogether.
 func (s *State) Ending(addon string) bool {
 	_, retired := s.Retired[addon]
-	return retired || s.Mode != Apply
+	return retired || s.Mode == Delete || s.Mode == Orphan
 }
+
+// RollsBack reports whether an add-on's objects come from its history.
+func (s *State) RollsBack(addon string) bool { return s.Input.Sources[addon].RollbackTo > 0 }
 
 // Writer is who this run writes an add-on's inventory as.
 func (s *State) Writer(addon string) inventory.Writer {
@@ -224,7 +258,7 @@ func (s *State) Writer(addon string) inventory.Writer {
 		w = s.Policies[addon].Writer
 		w.Owner = cmp.Or(w.Owner, inventory.CLI)
 	}
-	w.Removing = s.Ending(addon)
+	w.Sourceless = w.Sourceless || s.Ending(addon)
 	return w
 }
 

@@ -23,7 +23,7 @@ func configMap(name string) object.ID { return object.ConfigMap.ID("team", name)
 // newState is that of a cluster without inventories.
 func newState(t *testing.T, opts work.Options, addons ...plan.Addon) *work.State {
 	state := work.NewState(fixture.Input(t, addons...), opts)
-	state.Store = &inventory.Store{}
+	state.Store = (&inventory.Store{}).Scratch()
 	order(state)
 	return state
 }
@@ -161,7 +161,7 @@ func TestWhoSignsAnInventory(t *testing.T) {
 	} {
 		state := work.NewState(nil, work.Options{Mode: c.mode, Policies: map[string]work.Policy{"of-a-set": {Writer: inventory.Writer{Owner: "set"}}}})
 		state.Retired = map[string]inventory.Writer{"retired": {Owner: "earlier set"}}
-		if got := state.Writer(c.addon); got.Owner != c.owner || got.Removing != c.removing {
+		if got := state.Writer(c.addon); got.Owner != c.owner || got.Sourceless != c.removing {
 			t.Errorf("%s in mode %d: got %+v", c.addon, c.mode, got)
 		}
 	}

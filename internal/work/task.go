@@ -86,6 +86,12 @@ type Item struct {
 	Foreign bool
 	// LeftToOthers is set for an object of a chart's crds/ that is someone else's.
 	LeftToOthers *outcome.Reason
+	// Spared is set for a CRD that a rollback leaves as it is.
+	Spared *outcome.Reason
+	// Migrate lists the versions that a CRD's objects must leave before it is applied.
+	Migrate []string
+	// SentOnce lists the fields whose change is no drift.
+	SentOnce []object.Path
 	// Filled lists the placeholders of a Secret that hold someone else's values.
 	Filled  []object.Path
 	Absence Absence
@@ -137,9 +143,15 @@ func (it *Item) Manager() string { return object.Manager(it.Addon) }
 // Fingerprint is that of our fields in Live.
 func (it *Item) Fingerprint() string {
 	if it.fingerprinted != it.Live {
-		it.Excuse(it.Live.Managed().Fingerprint(it.Manager()))
+		it.Excuse(it.Live.Managed().Without(it.Manager(), it.SentOnce).Fingerprint(it.Manager()))
 	}
 	return it.fingerprint
+}
+
+// SetSentOnce changes what Fingerprint leaves out.
+func (it *Item) SetSentOnce(paths []object.Path) {
+	it.SentOnce = paths
+	it.fingerprinted = nil
 }
 
 // Excuse makes Live count as having this Fingerprint.
@@ -157,7 +169,7 @@ func (it *Item) SameContent() bool {
 		return true
 	}
 	// No digest covers a Secret's values.
-	for key, value := range object.Map(object.Without(it.Content(), slices.Concat(it.Ignore, it.Filled)), "data") {
+	for key, value := range object.Map(object.Without(it.Content(), slices.Concat(it.Ignore, it.Filled, it.SentOnce)), "data") {
 		if !object.Has(it.Live.Content, "data", key) || value != object.String(it.Live.Content, "data", key) {
 			return false
 		}

@@ -15,6 +15,7 @@ import (
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/engine"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
 	"garboard.dev/garboard/internal/diag"
@@ -73,8 +74,7 @@ func (r *renderer) execute(ctx context.Context, c *chart.Chart, top common.Value
 // helmSeparator is looser than YAML's, and charts that trim white space rely on it.
 var helmSeparator = regexp.MustCompile(`(?m)^---[ \t]*`)
 
-// parse returns the objects of the crds/ folders, and then those of the templates.
-func (r *renderer) parse(ctx context.Context, c *chart.Chart, output map[string]string) []*object.Object {
+func (r *renderer) parseCRDs(ctx context.Context, c *chart.Chart) []*object.Object {
 	crds := c.CRDObjects()
 	slices.SortFunc(crds, func(a, b chart.CRD) int { return strings.Compare(a.Filename, b.Filename) })
 	var files []manifest.File
@@ -90,6 +90,25 @@ func (r *renderer) parse(ctx context.Context, c *chart.Chart, output map[string]
 	for _, o := range objects {
 		o.FromCRDsFolder = true
 	}
+	return objects
+}
+
+// servedBy lists what some CRDs add to a cluster's capabilities.
+func servedBy(objects []*object.Object) (apiVersions []string) {
+	for _, o := range objects {
+		for _, version := range object.Maps(o.Object, "spec", "versions") {
+			if o.ID().Is(object.CRD) && object.Bool(version, "served") {
+				groupVersion := object.String(o.Object, "spec", "group") + "/" + object.String(version, "name")
+				apiVersions = append(apiVersions, groupVersion, groupVersion+"/"+object.String(o.Object, "spec", "names", "kind"))
+			}
+		}
+	}
+	return apiVersions
+}
+
+// parse returns the objects of the crds/ folders, and then those of the templates.
+func (r *renderer) parse(ctx context.Context, output map[string]string) []*object.Object {
+	objects := r.crds
 	for _, name := range slices.Sorted(maps.Keys(output)) {
 		if strings.HasSuffix(name, "NOTES.txt") {
 			continue
@@ -134,6 +153,19 @@ func (r *renderer) parseDocument(file string, document []byte, linesBefore int) 
 	r.Add(findings)
 	for _, o := range objects {
 		o.Pos.Line, o.Locate = 0, nil
+		if o.ID().Is(object.Secret) {
+			emptyNulls(object.Map(o.Object, "data"))
+			emptyNulls(object.Map(o.Object, "stringData"))
+		}
 	}
 	return objects
+}
+
+// emptyNulls reads a value that a template has left empty as the server does. Under a key that is not valid, it is a slip.
+func emptyNulls(data map[string]any) {
+	for key, value := range data {
+		if value == nil && len(validation.IsConfigMapKey(key)) == 0 {
+			data[key] = ""
+		}
+	}
 }

@@ -2,7 +2,10 @@
 package helm
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -37,6 +40,8 @@ type Env struct {
 	LiveValues func(v1alpha1.ValuesFrom) (map[string]any, error)
 	// Cluster is asked for a chart. If it is nil, Helm's defaults apply.
 	Cluster func() (Capabilities, error)
+	// Revision is asked for a chart that is an add-on's source. If it is nil, that is a first install.
+	Revision func() (revision int, isUpgrade bool)
 	// Lookup is Helm's lookup. An empty name lists, and what is absent gives
 	// an empty map. If it is nil, everything is absent.
 	Lookup func(apiVersion, kind, namespace, name string) (map[string]any, error)
@@ -57,6 +62,9 @@ type Capabilities struct {
 type Release struct {
 	Tree            *source.Tree
 	Name, Namespace string
+	// Revision is 1 if it is not set.
+	Revision  int
+	IsUpgrade bool
 	// Layers come from ParseValues, and the last one wins. Render fills in their references.
 	Layers []*object.Object
 	// ValuesAt is the position for a value that no layer states.
@@ -73,36 +81,95 @@ type Output struct {
 	Merged map[string]any
 	// Files are those of the chart and its subcharts.
 	Files []manifest.File
+	Chart Chart
 }
+
+// Chart is what a rendering tells besides objects.
+type Chart struct {
+	Version string
+	// ReadsRelease says that it may ask whether it is being installed, or at which revision.
+	ReadsRelease bool
+	// Given and Merged are digests of the user's values, and of those with the chart's defaults.
+	Given, Merged string
+	// Notes is its NOTES.txt, with nothing hidden.
+	Notes string
+}
+
+var releaseField = regexp.MustCompile(`\.(IsInstall|IsUpgrade|Revision)\b`)
 
 // renderer is the state of one call of Render.
 type renderer struct {
 	*diag.Findings
 	Release
+	// given is Chart.Given, and crds the objects of the crds/ folders.
+	given string
+	crds  []*object.Object
+	// values is the layers, merged. Their references can be filled in only once.
+	values map[string]any
+	// served is the chart's APIVersions, and brought adds to it. Asking holds the templates that look at it.
+	served, brought []string
+	asking          [][]byte
 }
 
 func (r *renderer) failed() bool { return len(r.Errors) > 0 }
 
 // Render takes the steps of `helm template`. Helm's own action for that would bring its storage
 // and its cluster client along. If findings has an error already, it only checks that the chart loads.
-func Render(ctx context.Context, release Release, findings *diag.Findings) (out Output) {
-	r := &renderer{findings, release}
+func Render(ctx context.Context, release Release, findings *diag.Findings) Output {
+	first := &renderer{Findings: findings, Release: release}
+	out := first.render(ctx)
+	brought := first.askedForButBrought(out.Objects)
+	if len(brought) == 0 || first.failed() {
+		return out
+	}
+	// The next run would find the CRDs among its templates, and change the release at once.
+	second := &renderer{Findings: &diag.Findings{}, Release: release, values: first.values, brought: brought}
+	settled := second.render(ctx)
+	if second.failed() || len(second.askedForButBrought(settled.Objects)) != len(brought) {
+		return out // It leaves a CRD out once that is there.
+	}
+	return settled
+}
+
+// askedForButBrought lists the APIs that the cluster lacks, the objects define, and a template may ask about.
+func (r *renderer) askedForButBrought(objects []*object.Object) []string {
+	return slices.DeleteFunc(servedBy(objects), func(apiVersion string) bool {
+		group, _, _ := strings.Cut(apiVersion, "/")
+		asks := func(template []byte) bool { return bytes.Contains(template, []byte(`"`+group+"/")) }
+		return slices.Contains(r.served, apiVersion) || !slices.ContainsFunc(r.asking, asks)
+	})
+}
+
+func (r *renderer) render(ctx context.Context) (out Output) {
 	c := r.load(ctx)
 	if r.failed() {
 		return out
 	}
-	top := r.configure(c)
+	top := r.configure(ctx, c)
 	if r.failed() {
 		return out
 	}
 	// Templates can change the values, and even make them hold themselves.
 	merged, _ := top["Values"].(common.Values)
 	out.Merged = object.Rescalar(merged, func(value any) any { return value })
+	encoded, _ := json.Marshal(out.Merged) // They were read from YAML.
+	// Values may be templates too.
+	out.Chart = Chart{Version: c.Metadata.Version, ReadsRelease: releaseField.Match(encoded), Given: r.given, Merged: valuesDigest(out.Merged)}
+	eachChart(c, func(c *chart.Chart) {
+		reads := func(file *common.File) bool { return releaseField.Match(file.Data) }
+		out.Chart.ReadsRelease = out.Chart.ReadsRelease || slices.ContainsFunc(c.Templates, reads) || slices.ContainsFunc(c.Files, reads)
+		for _, file := range c.Templates {
+			if bytes.Contains(file.Data, []byte("APIVersions")) {
+				r.asking = append(r.asking, file.Data)
+			}
+		}
+	})
 	texts, values := r.execute(ctx, c, top)
 	if r.failed() {
 		return out
 	}
-	out.Rendering = generated.Rendering{Objects: r.parse(ctx, c, texts), Values: values}
+	out.Rendering = generated.Rendering{Objects: r.parse(ctx, texts), Values: values}
+	out.Chart.Notes = texts[path.Join(c.Name(), "templates", "NOTES.txt")]
 	eachChart(c, func(c *chart.Chart) {
 		for _, file := range c.Raw {
 			out.Files = append(out.Files, manifest.File{Name: r.enginePath(c.ChartFullPath() + "/" + file.Name), Data: file.Data})
@@ -112,19 +179,26 @@ func Render(ctx context.Context, release Release, findings *diag.Findings) (out 
 }
 
 // configure switches subcharts on and off, and returns the dot of the templates.
-func (r *renderer) configure(c *chart.Chart) (top common.Values) {
-	values := r.mergeValues()
+func (r *renderer) configure(ctx context.Context, c *chart.Chart) (top common.Values) {
+	if r.values == nil {
+		r.values = r.mergeValues()
+	}
 	if r.failed() {
 		return nil
 	}
+	values := object.Rescalar(r.values, func(value any) any { return value })
 	capabilities := r.capabilities(c)
 	if r.failed() {
 		return nil
 	}
-	// The output must not depend on whether this is the first run.
-	release := common.ReleaseOptions{Name: r.Name, Namespace: r.Namespace, IsInstall: true, Revision: 1}
+	r.given = valuesDigest(values)
+	release := common.ReleaseOptions{Name: r.Name, Namespace: r.Namespace, IsInstall: !r.IsUpgrade, IsUpgrade: r.IsUpgrade, Revision: max(r.Revision, 1)}
 	err := chartutil.ProcessDependencies(c, values)
 	if err == nil {
+		// Helm installs crds/ before it asks what the cluster serves.
+		r.crds = r.parseCRDs(ctx, c)
+		r.served = slices.Concat(capabilities.APIVersions, servedBy(r.crds))
+		capabilities.APIVersions = slices.Concat(r.served, r.brought)
 		top, err = valueutil.ToRenderValuesWithSchemaValidation(c, values, release, capabilities, true)
 	}
 	if err != nil {
