@@ -25,7 +25,7 @@ SERVER_TESTS = $(shell $(TESTED) | grep -e /test/sandbox -e /test/node | cut -d'
 
 COVERAGE := $(CURDIR)/bin/coverage
 
-.PHONY: build dist test test-unit test-server coverage test-faults test-race test-versions test-openstack test-node lint tidy demo demo-fleet demo-node bench sandbox control-plane
+.PHONY: build dist test test-unit test-server coverage test-faults test-releases test-race test-versions test-openstack test-node lint tidy demo demo-fleet demo-node bench sandbox control-plane
 
 build:
 	go build -o bin/garboard ./cmd/garboard
@@ -60,6 +60,9 @@ coverage: control-plane
 test-faults: control-plane
 	GARBOARD_ALL_FAULTS=1 go test -count=1 -timeout 40m -run 'TestFault|TestImport' $(ARGS) ./test/e2e
 	for package in manifest facts variables sops report config inventory fetch lock importer; do go test -run '^$$' -fuzz . -fuzztime 30s -fuzzminimizetime 20x ./internal/$$package || exit; done
+
+test-releases: control-plane
+	GARBOARD_ALL_FAULTS=1 go test -count=1 -timeout 60m -run 'TestHooksMatchHelm|TestFaultKilledRelease|TestRealCharts' $(ARGS) ./test/e2e
 
 # GOFLAGS reaches the builds that tests make.
 test-race: control-plane

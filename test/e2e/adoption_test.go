@@ -17,11 +17,11 @@ func TestAdoptingAReleaseRunsNoInstallHookAgain(t *testing.T) {
 	list := s.chart(configMap("main", "k: v"), hook("gone", "pre-install"), hook("stays", "post-install"), hook("notify", "post-upgrade"))
 	s.garboard("diff", "--adopt", list).exits(1).neverSays("Job " + s.name + "/gone: would be")
 	for range 2 {
-		s.garboard("apply", "--adopt", list).exits(0).says("it is a Helm hook for the first install only")
+		s.garboard("apply", "--adopt", list).exits(0)
 		s.lacks("jobs/gone")
 		want(t, "the UID of the hook that Helm left", s.uid("jobs/stays"), uid)
 	}
-	// As with `helm upgrade`.
+	// With no release of Helm's to compare with, it may be an upgrade.
 	s.has("jobs/notify")
 }
 

@@ -2,78 +2,116 @@ package e2e_test
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
-	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	gocmp "github.com/google/go-cmp/cmp"
 
+	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/test/testenv"
 )
 
-// finishingJobs runs r, and completes each Job of the story's namespace, as its pod would.
-func (s *story) finishingJobs(r *run) *run {
-	s.t.Helper()
-	r.start()
-	ended := make(chan struct{})
-	go func() {
-		_ = r.cmd.Wait()
-		close(ended)
-	}()
-	jobs, _ := s.resource("jobs/")
-	for {
-		list, err := jobs.List(s.t.Context(), metav1.ListOptions{})
-		s.must(err)
-		for _, job := range list.Items {
-			if _, done, _ := unstructured.NestedString(job.Object, "status", "completionTime"); !done {
-				s.completeJob(job.GetName())
-			}
-		}
-		select {
-		case <-ended:
-			return r
-		case <-time.After(200 * time.Millisecond):
-		}
-	}
+// realChart is the story of one chart of ../shared/charts.
+type realChart struct {
+	*story
+	chart, folder string
+	jobs          *jobEnder
 }
 
-func TestRealChartsInstallAndUpgrade(t *testing.T) {
+// eachRealChart tells the stories one after another, on a cluster of their own. Without names, it takes all.
+func eachRealChart(t *testing.T, tell func(realChart), names ...string) {
 	archives, err := filepath.Glob(filepath.Join(testenv.Shared(t, "charts"), "*", "old.tgz"))
 	if err != nil || len(archives) == 0 {
 		t.Fatalf("found no charts: %v", err)
 	}
 	cluster := forCorpus(t, "charts")
-	namespaceOf := func(chart string) string {
-		return cmp.Or(map[string]string{"istio-base": "istio-system", "istiod": "istio-system"}[chart], chart)
-	}
-	// Gatekeeper's webhook, which no pod serves, would refuse later Namespaces.
 	for _, archive := range archives {
-		name := namespaceOf(filepath.Base(filepath.Dir(archive)))
-		on(t, cluster.Cluster, name).as("admin", namespace)
-	}
-	for _, archive := range archives {
-		dir := filepath.Dir(archive)
-		name := filepath.Base(dir)
-		t.Run(name, func(t *testing.T) {
-			s := on(t, cluster.Cluster, namespaceOf(name))
-			values, err := os.ReadFile(filepath.Join(dir, "values.yaml"))
+		folder := filepath.Dir(archive)
+		chart := filepath.Base(folder)
+		if len(names) > 0 && !slices.Contains(names, chart) {
+			continue
+		}
+		t.Run(chart, func(t *testing.T) {
+			s := on(t, cluster.Cluster, cmp.Or(map[string]string{"istio-base": "istio-system", "istiod": "istio-system"}[chart], chart))
+			s.as("admin", namespace)
+			values, err := os.ReadFile(filepath.Join(folder, "values.yaml"))
 			if !os.IsNotExist(err) {
 				s.must(err)
 			}
-			s.write("values.yaml", string(values))
-			apply := func(version string) *run {
-				s.must(os.WriteFile(filepath.Join(s.dir, "chart.tgz"), []byte(s.read(filepath.Join(dir, version+".tgz"))), 0o600))
-				list := s.write("garboard.yaml", fmt.Sprintf(`apiVersion: garboard.dev/v1alpha1
-kind: Addons
-addons: [{name: %s, namespace: NS, source: {path: chart.tgz}, valuesFiles: [values.yaml]}]
-`, name))
-				return s.finishingJobs(s.garboard("apply", list, "--inventory-namespace", s.name)).exits(0)
+			// After the install, its webhook would refuse the chart's own rules for lack of a pod.
+			if chart == "kube-prometheus-stack" {
+				values = []byte("prometheusOperator: {admissionWebhooks: {failurePolicy: Ignore}}\n")
 			}
-			apply("old").says(" created")
-			apply("new").says(" updated").neverSays("leaves it alone")
+			s.write("values.yaml", string(values))
+			tell(realChart{story: s, chart: chart, folder: folder, jobs: s.endJobs()})
 		})
 	}
+}
+
+func (c realChart) run(args ...string) *run {
+	return c.garboard(append(args, "--inventory-namespace", c.name)...)
+}
+
+func (c realChart) applyVersion(version string, flags ...string) *run {
+	c.must(os.WriteFile(filepath.Join(c.dir, "chart.tgz"), []byte(c.read(filepath.Join(c.folder, version+".tgz"))), 0o600))
+	list := c.list(fmt.Sprintf("addons: [{name: %s, namespace: NS, source: {path: chart.tgz}, valuesFiles: [values.yaml]}]\n", c.chart))
+	return c.run(append([]string{"apply", list}, flags...)...)
+}
+
+// running returns each workload's pod template and each Secret's data, but for Helm's and Garboard's own Secrets.
+func (c realChart) running() map[string]string {
+	var list map[string]any
+	c.must(json.Unmarshal([]byte(c.kubectl("get", "deployments,daemonsets,statefulsets,secrets", "-o", "json")), &list))
+	all := map[string]string{}
+	for _, item := range object.Maps(list, "items") {
+		name := object.String(item, "metadata", "name")
+		if !strings.HasPrefix(name, "garboard.") && !strings.HasPrefix(name, "sh.helm.") {
+			all[object.String(item, "kind")+"/"+name] = fmt.Sprint(object.Map(item, "spec", "template"), object.Map(item, "data"))
+		}
+	}
+	return all
+}
+
+func (c realChart) wantRunning(wanted map[string]string) {
+	c.t.Helper()
+	if diff := gocmp.Diff(wanted, c.running()); diff != "" {
+		c.t.Fatalf("pod templates and Secrets (-before +now):\n%s", diff)
+	}
+}
+
+func TestRealChartsLiveAWholeLife(t *testing.T) {
+	eachRealChart(t, func(c realChart) {
+		c.applyVersion("old").exits(0).says(" created")
+		c.writesNothing(c.applyVersion("old"), 0)
+		installed := c.running()
+		c.applyVersion("new").exits(0).says(" updated").neverSays("leaves it alone")
+		c.run("rollback", c.chart).exits(0).says("returns to release 1")
+		c.wantRunning(installed)
+		c.jobs.take()
+		c.run("delete", "--yes", c.chart).exits(0)
+		hasCleanUp := slices.Contains([]string{"longhorn", "nfd", "tigera-operator"}, c.chart)
+		want(c.t, "that a clean-up Job has run", c.jobs.take() != "", hasCleanUp)
+		want(c.t, "the workloads", c.kubectl("get", "deployments,daemonsets,statefulsets,jobs", "-o", "name"), "")
+	})
+}
+
+func TestRealChartsAreAdoptedFromHelm(t *testing.T) {
+	// These have generated passwords, certificates and checksums, fields for the install alone, and hooks.
+	names := []string{"cilium", "grafana", "ingress-nginx", "istiod"}
+	eachRealChart(t, func(c realChart) {
+		tool(c.t, "helm", "install", c.chart, filepath.Join(c.folder, "new.tgz"), "--kubeconfig", c.Kubeconfig(), "-n", c.name, "-f", filepath.Join(c.dir, "values.yaml"))
+		before := c.running()
+		c.jobs.take()
+		c.applyVersion("new", "--adopt").exits(0).says("adopted from helm")
+		c.writesNothing(c.applyVersion("new"), 0)
+		c.wantRunning(before)
+		want(c.t, "the hooks", c.jobs.take(), "")
+		c.run("history", c.chart).exits(0).says("adopt")
+		c.run("delete", "--yes", c.chart).exits(0)
+	}, names[:rounds(len(names), 0)]...)
 }

@@ -20,7 +20,7 @@ func (f *fleetStory) fragile(name string, cluster *story, labels string) *atomic
 				return
 			}
 			server.ServeHTTP(w, r)
-			cut.CompareAndSwap(false, r.Method == http.MethodPatch && strings.HasSuffix(r.URL.Path, "/cut"))
+			cut.CompareAndSwap(false, r.Method == http.MethodPatch && strings.HasSuffix(r.URL.Path, "/cut") && !r.URL.Query().Has("dryRun"))
 		})
 	}), labels))
 	return &cut
@@ -51,7 +51,7 @@ func TestHaltOutlastsTheClusterThatCausedIt(t *testing.T) {
 	f.put(addonSet("base", app("app"), "rollout: {maxUnavailable: 2}"))
 	cut.Store(true)
 	f.awaitBinding("base", "a", "Unreachable")
-	f.keepsVersions("2 1 -")
+	f.keepsVersions("1 1 -")
 }
 
 func TestTroubleFromBeforeAChangeDoesNotHaltIt(t *testing.T) {

@@ -133,10 +133,10 @@ func TestHelmReleaseIsAdopted(t *testing.T) {
 	uid := s.uid("deployments/web")
 
 	list := s.one(", adopt: true, values: {fullnameOverride: web}")
-	s.garboard("apply", list).exits(0).says("adopted from helm", "Helm still lists release", "it is a Helm test hook")
+	s.garboard("apply", list).exits(0).says("adopted from helm", "Helm still lists release")
 	want(t, "the UID", s.uid("deployments/web"), uid)
 	s.wantField("deployments/web", "spec template metadata labels old", "null")
-	s.writesNothing(s.garboard("apply", list), 0).says("3 unchanged, 1 skipped")
+	s.writesNothing(s.garboard("apply", list), 0).says("3 unchanged\n")
 }
 
 func TestHooksRunInOrderAndOnlyAtTheirMoment(t *testing.T) {
@@ -148,14 +148,14 @@ func TestHooksRunInOrderAndOnlyAtTheirMoment(t *testing.T) {
 		return s.chart(configMap("main", "version: "+version), hook("init", "pre-install", -1), hook("migrate", "pre-install,pre-upgrade", 0),
 			hook("notify", "post-upgrade", 0), hook("cleanup", "pre-delete", 0))
 	}
-	waitsFor := func(name string) string { return "Job " + s.name + "/" + name + " to be ready" }
+	waitsFor := s.waitsFor
 
 	r := s.garboard("apply", release("v1")).until(waitsFor("init"))
 	s.lacks("jobs/migrate", "configmaps/main")
 	s.completeJob("init")
 	r.until(waitsFor("migrate")).interrupt().exits(3)
 	s.completeJob("migrate")
-	s.garboard("apply", release("v1")).exits(0).says("it is a Helm hook for upgrades only", "it is a Helm delete hook")
+	s.garboard("apply", release("v1")).exits(0)
 	s.lacks("jobs/notify", "jobs/cleanup")
 	s.garboard("status").exits(0)
 
@@ -246,8 +246,7 @@ func TestChartThatLooksUpItsOwnSecretConverges(t *testing.T) {
 	s.garboard("apply", list).exits(0)
 	once := s.uid("secrets/once")
 	s.garboard("diff", list).exits(0)
-	s.garboard("apply", list).exits(0).says("the chart looks it up")
-	s.writesNothing(s.garboard("apply", list), 0)
+	s.writesNothing(s.garboard("apply", list), 0).says("the chart looks it up")
 	want(t, "the UID", s.uid("secrets/once"), once)
 }
 
@@ -275,8 +274,6 @@ func TestChartThatSignsWithItsLookedUpCAMasksOnlyThat(t *testing.T) {
 		configMap("a", "signer: {{ b64enc $ca.Key }}, plain: text"))
 	s.garboard("apply", list).exits(0)
 	s.garboard("render", list).exits(0).says("signer: (hidden)", "plain: text")
-	// The first run that finds the CA stores a decoy of what it signs, and changes nothing else.
-	s.garboard("apply", list).exits(0).says("1 updated, 4 unchanged", ".generated")
 	s.writesNothing(s.garboard("apply", list), 0)
 }
 

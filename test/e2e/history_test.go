@@ -207,6 +207,7 @@ func TestConcurrentRunsLoseNoEntry(t *testing.T) {
 	for _, r := range started {
 		r.exits(0)
 	}
-	s.garboard("delete", "--yes", s.name).exits(0).says(fmt.Sprint(5+runs, " pruned\n"))
+	want(t, "the releases", s.releases(), "1 install deployed, 2 upgrade deployed, 3 upgrade deployed, 4 upgrade deployed")
+	s.garboard("delete", "--yes", s.name).exits(0).says("6 pruned\n")
 	want(t, "what is left", s.kubectl("get", "configmaps", "-o", "name"), "")
 }

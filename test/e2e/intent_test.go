@@ -209,7 +209,7 @@ func TestHarmHelmKeepSpelling(t *testing.T) {
 	})
 	byGarboard := left(func() {
 		s.apply(s.dir+"/vault", "-n", s.name).exits(0)
-		s.garboard("delete", "--yes", s.name).exits(0).says("2 pruned, 4 kept")
+		s.garboard("delete", "--yes", s.name).exits(0).says("1 pruned, 4 kept")
 	})
 	want(t, "what is left", byGarboard, byHelm)
 }

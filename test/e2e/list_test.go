@@ -125,10 +125,12 @@ func TestVariableFromASecretIsMaskedEverywhere(t *testing.T) {
 	s.garboard("diff", list).exits(1).says("+  dsn: (hidden, changed)").neverSays(hidden...)
 	s.write("app/b.yaml", manifest("v1", "Service", "b", `spec: {type: "{{ .password }}", ports: [{port: 1}]}`))
 	s.garboard("apply", list).exits(1).says("spec.type: invalid").neverSays(hidden...)
+	s.wantField("configmaps/a", "data dsn", "db://u:first-s3cret@db")
+	s.must(os.Remove(filepath.Join(s.dir, "app/b.yaml")))
+	s.garboard("apply", list).exits(0).neverSays(hidden...)
 	s.wantField("configmaps/a", "data dsn", "db://u:other-s3cret@db")
 
 	// The live object still holds the value when the source no longer does.
-	s.must(os.Remove(filepath.Join(s.dir, "app/b.yaml")))
 	s.write("app/a.yaml", configMap("a", "plain: visible"))
 	s.garboard("diff", list).exits(1).says("-  dsn: (hidden)").neverSays(hidden...)
 	if records := s.kubectl("get", "configmaps", "-n", "records-"+s.name, "-o", "yaml"); strings.Contains(records, "s3cret") {

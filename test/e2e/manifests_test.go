@@ -113,19 +113,24 @@ func (s *story) rollOut(name string) {
 		s.get("deployments/"+name).GetGeneration()), "status")
 }
 
-const longAgo = "2020-01-01T00:00:00Z"
+const (
+	longAgo = "2020-01-01T00:00:00Z"
+
+	jobCompleted = `{"status": {"succeeded": 1, "startTime": "` + longAgo + `", "completionTime": "` + longAgo + `",
+		"conditions": [{"type": "SuccessCriteriaMet", "status": "True"}, {"type": "Complete", "status": "True"}]}}`
+	jobFailed = `{"status": {"failed": 1, "startTime": "` + longAgo + `", "conditions": [
+		{"type": "FailureTarget", "status": "True", "reason": "BackoffLimitExceeded"},
+		{"type": "Failed", "status": "True", "reason": "BackoffLimitExceeded"}]}}`
+)
 
 func (s *story) completeJob(name string) {
 	s.t.Helper()
-	s.patch("kube-controller-manager", "jobs/"+name, `{"status": {"succeeded": 1, "startTime": "`+longAgo+`", "completionTime": "`+longAgo+`",
-		"conditions": [{"type": "SuccessCriteriaMet", "status": "True"}, {"type": "Complete", "status": "True"}]}}`, "status")
+	s.patch("kube-controller-manager", "jobs/"+name, jobCompleted, "status")
 }
 
 func (s *story) failJob(name string) {
 	s.t.Helper()
-	s.patch("kube-controller-manager", "jobs/"+name, `{"status": {"failed": 1, "startTime": "`+longAgo+`", "conditions": [
-		{"type": "FailureTarget", "status": "True", "reason": "BackoffLimitExceeded"},
-		{"type": "Failed", "status": "True", "reason": "BackoffLimitExceeded"}]}}`, "status")
+	s.patch("kube-controller-manager", "jobs/"+name, jobFailed, "status")
 }
 
 // awaitRefusal waits until the server refuses to create an object, which shows that it has taken up a hook.

@@ -53,7 +53,7 @@ func TestFailureHaltsAndRollbackOutlastsEditsAndRestarts(t *testing.T) {
 	f.awaitSet("base", "Halted", "revision 2 has halted: cluster a failed", "picky-UPPER")
 	f.awaitEvent("Halted: revision 2 has halted")
 	f.register("c", f.c, ", case: lower")
-	f.keepsVersions("2 1 1")
+	f.keepsVersions("1 1 1")
 	f.fleet("status").exits(1).says("a        2         failed", "b        1         ready")
 
 	controller.interrupt().exits(0)
