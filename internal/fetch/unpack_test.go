@@ -37,12 +37,17 @@ func archive(t testing.TB, entries ...string) []byte {
 // unpackBeside fails the test if anything is written beside the tree.
 func unpackBeside(t *testing.T, data []byte) error {
 	t.Helper()
+	return fillBeside(t, func(t *tree) error { return t.unpack(bytes.NewReader(data)) })
+}
+
+func fillBeside(t *testing.T, fill func(*tree) error) error {
+	t.Helper()
 	parent := t.TempDir()
 	dir := filepath.Join(parent, "tree")
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	_, err := buildTree(t.Context(), dir, limits{expanded: 1 << 20, files: 5}, func(t *tree) error { return t.unpack(bytes.NewReader(data)) })
+	_, err := buildTree(t.Context(), dir, limits{expanded: 1 << 20, files: 5}, fill)
 	if beside, _ := os.ReadDir(parent); len(beside) != 1 {
 		t.Errorf("files outside the tree: %v", beside)
 	}
@@ -77,7 +82,11 @@ func TestUnpackingIsConfinedAndBounded(t *testing.T) {
 
 func FuzzUnpack(f *testing.F) {
 	f.Add(archive(f, "d/a", "b -> d/a", "c => d/a"))
-	f.Fuzz(func(t *testing.T, data []byte) { _ = unpackBeside(t, data) })
+	f.Add(archive(f, "files/d/a", "files/b -> d/a", "source.json"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		_ = unpackBeside(t, data)
+		_ = fillBeside(t, func(t *tree) error { return t.addExported(bytes.NewReader(data)) })
+	})
 }
 
 // These only judge text. Nothing is dialled.

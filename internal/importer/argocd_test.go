@@ -91,7 +91,8 @@ func TestArgoListsWhatItCannotCarry(t *testing.T) {
 		app("good", 0, "source: {"+ownRepo+", path: charts/echo, helm: {valueFiles: [absent.yaml], skipSchemaValidation: true}}"),
 		strings.Replace(app("far", 0, "source: {"+ownRepo+", path: charts/echo}"), "kubernetes.default.svc", "edge.example.com", 1),
 	)}
-	checkout(t, files).imports(3, "argocd", "apps.yaml").notesOf("hand apps.yaml:6 a plugin makes", "hand net/a.jsonnet Jsonnet is not run", "hand apps.yaml:20 the values file is not carried over: charts/echo/absent.yaml",
-		"source.helm.skipSchemaValidation is not carried over", "hand apps.yaml:22 this is for another cluster").renders("ns/good {", "!ns/far")
+	checkout(t, files).imports(3, "argocd", "apps.yaml").notesOf("hand apps.yaml:6 a plugin makes", "hand net/a.jsonnet Jsonnet is not run", "hand apps.yaml:20 the values file charts/echo/absent.yaml: no such file",
+		"source.helm.skipSchemaValidation is not carried over", "hand apps.yaml:22 this is for another cluster").
+		wrote("garboard.yaml", "name: good", "../charts/echo/absent.yaml", "!far")
 	checkout(t, files).imports(3, "argocd", "apps.yaml", "--destination", "https://edge.example.com").renders("ns/far {", "!ns/good")
 }

@@ -133,8 +133,12 @@ func (f Folder) Read(ctx context.Context, file string) ([]byte, *diag.Problem) {
 func (im *Import) AddFile(ctx context.Context, a *Addon, pos diag.Position, f Folder, file string, optional bool) {
 	data, problem := f.Read(ctx, file)
 	switch {
+	case problem != nil && (!optional || problem.Code != diag.NoSuchFile) && f.IsLocal():
+		// It stays in the list, so that the add-on is not applied without it.
+		a.Layers = append(a.Layers, Layer{Path: file})
+		im.Report(pos, "the values file ", *problem)
 	case problem != nil && (!optional || problem.Code != diag.NoSuchFile):
-		im.Report(pos, "the values file is not carried over: ", *problem)
+		im.Disable(a, pos, "the values file is not carried over: %s", problem.Within(diag.Position{}, ""))
 	case f.IsLocal():
 		a.Layers = append(a.Layers, Layer{Path: file, Optional: optional})
 	case len(data) > 0:

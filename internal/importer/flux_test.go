@@ -37,6 +37,8 @@ components: [../extra]
 commonMetadata: {labels: {team: shop}}
 patches: [{target: {kind: HelmRelease}, patch: '- {op: add, path: /spec/values/fromFlux, value: 1}'}]`)),
 		"infra/db.yaml":                 docs(echoRelease("data/db", "targetNamespace: store"), fluxObject("Alert", "data/alert", "summary: x")),
+		".sourceignore":                 "# Drafts\n*.draft.yaml",
+		"nested/b.draft.yaml":           configMap("draft", ""),
 		"infra/nested.yaml":             sync("nested", "nested", ""),
 		"nested/a.yaml":                 "{apiVersion: v1, kind: Namespace, metadata: {name: kept, annotations: {kustomize.toolkit.fluxcd.io/prune: disabled}}}",
 		"apps/base/kustomization.yaml":  "resources: [web.yaml]",
@@ -49,7 +51,15 @@ patches: [{target: {kind: HelmRelease}, patch: '- {op: add, path: /spec/values/f
 		notesOf("dropped infra/db.yaml:8 Flux's alerts", "gotk-components.yaml Flux itself is left out").
 		wrote("garboard.yaml", "releaseName: store-db", "- name: apps\n  source: {path: sources/apps}\n  namespace: shop\n  dependsOn: [db, nested]", "!name: infra\n").
 		renders("shop/web {base:chart,fromFlux:1,size:large,text:${vars.kept}}", "store/store-db {", `"data":{"a":"b","patched":"after"}`, `"team":"shop"},"name":"extra","namespace":"shop"`,
-			`"garboard.dev/prune":"false"`, `"name":"beside"`, "!source-controller", "!toolkit.fluxcd.io/v1")
+			`"garboard.dev/prune":"false"`, `"name":"beside"`, "!source-controller", "!draft", "!toolkit.fluxcd.io/v1")
+}
+
+func TestFluxImagesMergeWithTheKustomizationsOwn(t *testing.T) {
+	checkout(t, remote.Tree{
+		"sync/a.yaml":            sync("app", "app", "images: [{name: app, newName: mirror/app}]"),
+		"app/kustomization.yaml": "{resources: [a.yaml], images: [{name: app, newName: own/app, newTag: v2}]}",
+		"app/a.yaml":             "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: app}]}}",
+	}).imports(0, "flux", "sync").renders(`"image":"mirror/app:v2"`)
 }
 
 func TestFluxValuesKeepTheirOrder(t *testing.T) {
@@ -142,5 +152,7 @@ func TestFluxNeedsOneCluster(t *testing.T) {
 	r := checkout(t, remote.Tree{"clusters/a/x.yaml": sync("x", "x", ""), "clusters/b/x.yaml": "a: [\napiVersion: v1", "x/a.yaml": configMap("a", "")})
 	r.refuses("several clusters: clusters/a, clusters/b", "flux")
 	r.refuses("clusters/b/x.yaml:", "flux", "clusters/b")
+	remote.Tree{"clusters/b/x.yaml": "\n{apiVersion: v1, kind: ConfigMap, metadata: {}}"}.Write(t, ".")
+	r.refuses("clusters/b/x.yaml:2: ", "flux", "clusters/b")
 	r.refuses("there is no Kustomization or HelmRelease", "flux", "x")
 }

@@ -51,5 +51,5 @@ func TestHelmfileListsWhatItCannotCarry(t *testing.T) {
 	r.refuses("the input is empty", "helmfile", "empty.yaml")
 	r.imports(3, "helmfile", "build.yaml").notesOf("hand build.yaml:16 only helmfile can run this template", "hand build.yaml:16 token is a ref+ address", "hand build.yaml:17 Garboard runs no commands",
 		"hand build.yaml:18 releases.postRenderer is not carried over", "hand build.yaml:19 needs names absent", "hand build.yaml:20 the chart of b is neither", "c states no version").
-		wrote("garboard.yaml", "url: https://example.com/org/repo.git\n      ref: v1\n      path: charts/d")
+		wrote("garboard.yaml", "name: a\n  enabled: false", "url: https://example.com/org/repo.git\n      ref: v1\n      path: charts/d")
 }

@@ -65,6 +65,12 @@ func (im *Import) Hand(pos diag.Position, format string, args ...any) {
 	im.Notes = append(im.Notes, Note{Hand, pos, fmt.Sprintf(format, args...)})
 }
 
+// Disable is Hand for an add-on that lacks some of its values, and so must not be applied yet.
+func (im *Import) Disable(a *Addon, pos diag.Position, format string, args ...any) {
+	a.Enabled = v1alpha1.Off
+	im.Hand(pos, format+" Then remove `enabled: false`.", args...)
+}
+
 // Drop adds a note of the level Dropped.
 func (im *Import) Drop(pos diag.Position, format string, args ...any) {
 	im.Notes = append(im.Notes, Note{Dropped, pos, fmt.Sprintf(format, args...)})

@@ -93,6 +93,9 @@ func (c *Checkout) Build(ctx context.Context, m Manifests) Built {
 		return Built{Problems: diag.Problems{{Message: err.Error(), Hint: "Set TMPDIR to a folder that can be written."}}}
 	}
 	built := c.Render(ctx, Folder{Path: scratch}, v1alpha1.Addon{}, nil)
+	if len(built.Problems) > 0 {
+		built.Problems = m.causes(ctx, built.Problems)
+	}
 	rename := func(pos *diag.Position) {
 		if strings.HasPrefix(pos.File, scratch) {
 			*pos = diag.Position{File: cmp.Or(source.KustomizationIn(m.Path), m.Path)}
@@ -106,6 +109,20 @@ func (c *Checkout) Build(ctx context.Context, m Manifests) Built {
 		rename(&built.Problems[i].Pos)
 	}
 	return built
+}
+
+// causes prefers the faults of the files themselves, which have lines, to Kustomize's account of them.
+func (m Manifests) causes(ctx context.Context, problems diag.Problems) (causes diag.Problems) {
+	for _, entry := range m.Entries {
+		if source.IsFile(entry) {
+			_, faults := ReadObjects(ctx, entry, "")
+			causes = append(causes, faults...)
+		}
+	}
+	if len(causes) == 0 {
+		return problems
+	}
+	return causes
 }
 
 // kustomization returns the text of one in another folder, which gives the manifests with their overlay.
@@ -177,8 +194,18 @@ func layOver(k, over types.Kustomization) types.Kustomization {
 	k.Patches = append(k.Patches, over.Patches...)
 	k.Labels = append(k.Labels, over.Labels...)
 	k.Replicas = append(k.Replicas, over.Replicas...)
-	k.Images = slices.DeleteFunc(k.Images, func(image types.Image) bool { return sharesImage([]types.Image{image}, over.Images) })
-	k.Images = append(k.Images, over.Images...)
+	for _, image := range over.Images {
+		i := slices.IndexFunc(k.Images, func(own types.Image) bool { return own.Name == image.Name })
+		if i < 0 {
+			k.Images = append(k.Images, image)
+			continue
+		}
+		image.NewName = cmp.Or(image.NewName, k.Images[i].NewName)
+		if image.NewTag == "" && image.Digest == "" {
+			image.NewTag, image.Digest = k.Images[i].NewTag, k.Images[i].Digest
+		}
+		k.Images[i] = image
+	}
 	if k.CommonAnnotations == nil {
 		k.CommonAnnotations = map[string]string{}
 	}

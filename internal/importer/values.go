@@ -61,6 +61,7 @@ func (a *Addon) Merged(ctx context.Context) map[string]any {
 		}
 		merged = loader.MergeMaps(merged, values)
 	}
+	delete(merged, "sops") // An encrypted file has that key besides its values.
 	return clone(merged)
 }
 
@@ -90,7 +91,7 @@ func (im *Import) change(ctx context.Context, a *Addon, pos diag.Position, apply
 	before := a.Merged(ctx)
 	after := clone(before)
 	if apply(after) != nil {
-		im.Hand(pos, "Helm cannot set this value, as its name is malformed or does not fit the other values. Put it in a values file.")
+		im.Disable(a, pos, "Helm cannot set this value, as its name is malformed or does not fit the other values. Put it in a values file.")
 		return
 	}
 	a.AddValues(differences(before, after))

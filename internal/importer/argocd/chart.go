@@ -83,7 +83,7 @@ func (c *conversion) addValues(a *importer.Addon, helm importer.Fields, chart *c
 		if filepath.Clean(name) == "values.yaml" && len(a.Layers) == 0 {
 			continue // The chart gets its own anyway.
 		}
-		if folder, file, known := c.fileOf(item, name, chart); known {
+		if folder, file, known := c.fileOf(a, item, name, chart); known {
 			c.addFiles(a, item, folder, file, optional)
 		}
 	}
@@ -96,7 +96,7 @@ func (c *conversion) addValues(a *importer.Addon, helm importer.Fields, chart *c
 		if value, isBool := item.Get("value").Value().(bool); isBool {
 			c.SetValue(c.ctx, a, item.Pos(), item.String("name"), value)
 		} else if _, isFloat := item.Value("value").(float64); isFloat {
-			c.Hand(item.Pos("value"), "the value of a parameter must be text. Put it in quotes, and import again.")
+			c.Disable(a, item.Pos("value"), "the value of a parameter must be text, and is not carried over. Put it in a values file.")
 		} else {
 			c.Set(c.ctx, a, item.Pos(), item.String("name")+"="+escapeCommas(c.expand(item.String("value"))), item.Bool("forceString"))
 		}
@@ -119,13 +119,13 @@ func (c *conversion) addFiles(a *importer.Addon, item importer.Fields, folder im
 
 func (c *conversion) setFile(a *importer.Addon, item importer.Fields, chart *chartFolder) {
 	name := item.String("name")
-	folder, file, known := c.fileOf(item, item.String("path"), chart)
+	folder, file, known := c.fileOf(a, item, item.String("path"), chart)
 	if !known {
 		return
 	}
 	data, problem := folder.Read(c.ctx, file)
 	if problem != nil {
-		c.Report(item.Pos(), "the file is not carried over: ", problem.Within(item.Pos(), ""))
+		c.Disable(a, item.Pos(), "the file is not carried over: %s", problem)
 		return
 	}
 	c.SetValue(c.ctx, a, item.Pos(), name, string(data))
@@ -133,7 +133,7 @@ func (c *conversion) setFile(a *importer.Addon, item importer.Fields, chart *cha
 }
 
 // fileOf finds a values file: in the chart, in its repository, in another source or at an address.
-func (c *conversion) fileOf(item importer.Fields, name string, chart *chartFolder) (folder importer.Folder, file string, known bool) {
+func (c *conversion) fileOf(a *importer.Addon, item importer.Fields, name string, chart *chartFolder) (folder importer.Folder, file string, known bool) {
 	first, rest, _ := strings.Cut(name, "/")
 	scheme, local, hasScheme := strings.Cut(name, "://")
 	switch other, isRef := c.refs[first]; {
@@ -143,12 +143,12 @@ func (c *conversion) fileOf(item importer.Fields, name string, chart *chartFolde
 		return folder, importer.Within(folder.Root, rest), true
 	case hasScheme && scheme == "secrets":
 		// helm-secrets decrypts with SOPS, as Garboard does.
-		return c.fileOf(item, local, chart)
+		return c.fileOf(a, item, local, chart)
 	case hasScheme && scheme == "https":
 		folder = c.checkout.Fetch(c.ctx, v1alpha1.Source{URL: name})
 		return folder, folder.Path, true
 	case hasScheme || strings.HasPrefix(name, "$"):
-		c.Hand(item.Pos(), "this values file is not in a source of the Application, and is not carried over. Add it to valuesFiles.")
+		c.Disable(a, item.Pos(), "this values file is not in a source of the Application, and is not carried over. Add it to valuesFiles.")
 		return folder, "", false
 	case first == "":
 		folder = chart.fetched()

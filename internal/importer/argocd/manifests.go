@@ -100,9 +100,9 @@ func parseImage(text string) types.Image {
 		name = name[:colon]
 	}
 	image.Name = name
+	image.NewName = strings.TrimSuffix(name, "*")
 	if renames {
 		image.Name = old
-		image.NewName = strings.TrimSuffix(name, "*")
 	}
 	return image
 }

@@ -2,10 +2,12 @@ package flux
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 	"sigs.k8s.io/kustomize/api/types"
 
 	"garboard.dev/garboard/api/v1alpha1"
@@ -103,8 +105,26 @@ func manifestsOf(folder importer.Folder) importer.Manifests {
 	m := importer.Manifests{Folder: folder}
 	if folder.Path != "" && source.KustomizationIn(folder.Path) == "" && !source.IsFile(folder.Path) {
 		m.Entries = importer.Walk(folder.Path, []string{".yaml", ".yml"}, func(below string) bool { return source.KustomizationIn(below) != "" })
+		ignored := ignoredIn(folder.Root)
+		m.Entries = slices.DeleteFunc(m.Entries, func(path string) bool {
+			return ignored.Match(strings.Split(source.Relative(folder.Root, path), "/"), !source.IsFile(path))
+		})
 	}
 	return m
+}
+
+// ignoredIn reads the .sourceignore of a repository, whose files Flux never sees.
+func ignoredIn(root string) gitignore.Matcher {
+	data, _ := os.ReadFile(filepath.Join(root, ".sourceignore")) // Most have none.
+	text, _ := manifest.DecodeText("", data)
+	var patterns []gitignore.Pattern
+	for line := range strings.Lines(text) {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
+			patterns = append(patterns, gitignore.ParsePattern(line, nil))
+		}
+	}
+	return gitignore.NewMatcher(patterns)
 }
 
 func (r *reader) convertUnit(u *unit) {

@@ -170,7 +170,7 @@ func (r *reader) convert(s state, f importer.Fields) {
 	if f.IsFalse("installed") || !holds(f.String("condition"), s) {
 		a.Enabled = v1alpha1.Off
 	}
-	f.Skip("installed")
+	f.Bool("installed")
 	needs := f.Items("needs")
 	f.Skip("needs")
 	if !r.setSource(a, s, f) {

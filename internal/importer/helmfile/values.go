@@ -22,7 +22,7 @@ func (r *reader) addValues(a *importer.Addon, s state, f importer.Fields) {
 	for _, field := range []string{"values", "secrets"} {
 		for _, item := range f.Items(field) {
 			values := item.Map()
-			r.reportReferences(item, values)
+			r.reportReferences(a, item, values)
 			switch name := item.String(); {
 			case name != "":
 				r.addFiles(a, item, s, prefix+name, optional)
@@ -43,14 +43,14 @@ func (r *reader) addValues(a *importer.Addon, s state, f importer.Fields) {
 func (r *reader) addFiles(a *importer.Addon, item importer.Fields, s state, name string, optional bool) {
 	switch {
 	case strings.HasSuffix(name, ".gotmpl"):
-		r.Hand(item.Pos(), "only helmfile can run this template, so its values are missing. %s", buildHint)
+		r.Disable(a, item.Pos(), "only helmfile can run this template. Import the output of `helmfile build --embed-values`, or add its values by hand.")
 		return
 	case strings.HasPrefix(name, "https://"):
 		remote := r.checkout.Fetch(r.ctx, v1alpha1.Source{URL: name})
 		r.AddFile(r.ctx, a, item.Pos(), remote, remote.Path, optional)
 		return
 	case strings.Contains(name, "://"):
-		r.Hand(item.Pos(), "only helmfile can fetch this file, so its values are missing. %s", buildHint)
+		r.Disable(a, item.Pos(), "only helmfile can fetch this file. Import the output of `helmfile build --embed-values`, or add its values by hand.")
 		return
 	}
 	files, _ := filepath.Glob(s.path(name)) // A malformed pattern is a missing file.
@@ -64,7 +64,7 @@ func (r *reader) addFiles(a *importer.Addon, item importer.Fields, s state, name
 		}
 		r.AddFile(r.ctx, a, item.Pos(), s.folder(), file, optional)
 		alone := importer.Addon{Layers: []importer.Layer{{Path: file}}}
-		r.reportReferences(item, alone.Merged(r.ctx))
+		r.reportReferences(a, item, alone.Merged(r.ctx))
 	}
 }
 
@@ -75,10 +75,10 @@ func (s state) folder() importer.Folder {
 var valsReference = regexp.MustCompile(`ref\+\w+://`)
 
 // reportReferences finds the values that helmfile would get from a vault.
-func (r *reader) reportReferences(item importer.Fields, values map[string]any) {
+func (r *reader) reportReferences(a *importer.Addon, item importer.Fields, values map[string]any) {
 	object.EachString(values, func(at object.Trail, text string) any {
 		if valsReference.MatchString(text) {
-			r.Hand(item.Pos(at.Path()...), "%.200s is a ref+ address, which Garboard does not look up. Encrypt the value with SOPS, or read it with varsFrom.", strings.Join(at.Path(), "."))
+			r.Disable(a, item.Pos(at.Path()...), "%.200s is a ref+ address, which Garboard does not look up. Encrypt the value with SOPS, or read it with varsFrom.", strings.Join(at.Path(), "."))
 		}
 		return nil
 	})
@@ -91,14 +91,14 @@ func (r *reader) set(a *importer.Addon, s state, item importer.Fields, asText bo
 	for _, element := range item.Items("values") {
 		list = append(list, escape(fmt.Sprint(element.Value())))
 	}
-	r.reportReferences(item, map[string]any{"value": value + strings.Join(list, " ")})
+	r.reportReferences(a, item, map[string]any{"value": value + strings.Join(list, " ")})
 	switch {
 	case value != "":
 		r.Set(r.ctx, a, item.Pos(), name+"="+escape(value), asText)
 	case file != "":
 		data, problem := s.folder().Read(r.ctx, s.path(file))
 		if problem != nil {
-			r.Report(item.Pos("file"), "the file is not carried over: ", *problem)
+			r.Disable(a, item.Pos("file"), "the file is not carried over: %s", problem)
 			return
 		}
 		r.SetValue(r.ctx, a, item.Pos(), name, string(data))
@@ -112,7 +112,7 @@ func (r *reader) addPatches(a *importer.Addon, s state, f importer.Fields) {
 	for _, item := range f.Items("strategicMergePatches") {
 		switch name := item.String(); {
 		case strings.HasSuffix(name, ".gotmpl"):
-			r.Hand(item.Pos(), "only helmfile can run this template, so the patch is missing. Add it to patches.")
+			r.Disable(a, item.Pos(), "only helmfile can run this template, so the patch is missing. Add it to patches.")
 		case name != "":
 			a.Patches = append(a.Patches, v1alpha1.Patch{Path: s.path(name)})
 		case len(item.Map()) > 0:
