@@ -54,8 +54,14 @@ func (f *finder) walk(name string, value any) {
 	case string:
 		f.text(name, value)
 	case []any:
+		next := name
 		for _, item := range value {
-			f.walk(name, item)
+			f.walk(next, item)
+			// A flag's value may be the next argument.
+			next = name
+			if flag, _ := item.(string); strings.HasPrefix(flag, "-") && !strings.Contains(flag, "=") {
+				next = flag
+			}
 		}
 	case map[string]any:
 		if name == "image" {
