@@ -59,6 +59,7 @@ coverage: control-plane
 # `make test` runs a few rounds of the same tests. Unbounded, shrinking one input would use up the fuzzing time.
 test-faults: control-plane
 	GARBOARD_ALL_FAULTS=1 go test -count=1 -timeout 40m -run 'TestFault|TestImport' $(ARGS) ./test/e2e
+	GARBOARD_ALL_FAULTS=1 go test -count=1 -timeout 40m -run RandomHistories ./internal/rollout
 	for package in manifest facts variables sops report config inventory fetch lock importer; do go test -run '^$$' -fuzz . -fuzztime 30s -fuzzminimizetime 20x ./internal/$$package || exit; done
 
 test-releases: control-plane

@@ -7,6 +7,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=garboard
+// +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io="
 // +kubebuilder:printcolumn:name=Set,type=string,JSONPath=`.spec.set`
 // +kubebuilder:printcolumn:name=Cluster,type=string,JSONPath=`.spec.cluster`
 // +kubebuilder:printcolumn:name=Revision,type=integer,JSONPath=`.status.revision`
@@ -37,8 +38,32 @@ type AddonBindingSpec struct {
 	// Revision is the one that the cluster should have.
 	// +kubebuilder:validation:Minimum=1
 	Revision int64 `json:"revision"`
-	// Baseline is the cluster's health before the change.
+	// Turn rises each time that the rollout lets the cluster change. Before its first turn, a cluster only gets what it lacks.
+	Turn int64 `json:"turn,omitempty"`
+	// Leave says that this turn deletes the set's add-ons from the cluster.
+	Leave bool `json:"leave,omitempty"`
+	// Excused says that a person has lifted the halt that this turn caused.
+	Excused bool `json:"excused,omitempty"`
+	// Deferred names the add-ons that could not be applied when this turn passed. Once they can, that takes another turn.
+	Deferred []string `json:"deferred,omitempty"`
+	// Baseline is the cluster's health before the change. A turn writes nothing to the cluster until it has one.
 	Baseline *Baseline `json:"baseline,omitempty"`
+	// Inputs are what the add-ons are rendered with until the next turn.
+	Inputs *Inputs `json:"inputs,omitempty"`
+}
+
+// Inputs are the answers that a cluster has given to the questions of its add-ons.
+type Inputs struct {
+	// Turn is the one that they belong to.
+	Turn int64 `json:"turn,omitempty"`
+	// ClusterUID is the UID that the cluster had.
+	ClusterUID string `json:"clusterUID,omitempty"`
+	// Facts has each fact that is used, by name. One that the cluster lacks is empty.
+	Facts map[string]string `json:"facts,omitempty"`
+	// Variables has a keyed digest of each value that is read from an object of the cluster.
+	Variables map[string]string `json:"variables,omitempty"`
+	// Entry has the facts of the cluster's entry, if they decide whether some add-on is enabled.
+	Entry map[string]string `json:"entry,omitempty"`
 }
 
 // Baseline is a cluster's health at some time.
@@ -47,6 +72,42 @@ type Baseline struct {
 	ClusterUID string `json:"clusterUID,omitempty"`
 	// Addons are the add-ons that the cluster had.
 	Addons []AddonBaseline `json:"addons,omitempty"`
+	// Census is the pods and nodes that it had.
+	Census *Census `json:"census,omitempty"`
+	// From is the revision that it had, or 0.
+	From int64 `json:"from,omitempty"`
+	// Turn is the last that has begun, and is measured against this baseline.
+	Turn int64 `json:"turn,omitempty"`
+	// Revision is the one that this turn gives.
+	Revision int64 `json:"revision,omitempty"`
+	// Over says that the change is no longer watched. The counts are dropped then.
+	Over bool `json:"over,omitempty"`
+}
+
+// Census counts the pods of all of a cluster's add-ons, whoever owns them, and its nodes.
+type Census struct {
+	// Workloads has each Deployment, DaemonSet and StatefulSet.
+	Workloads []Workload `json:"workloads,omitempty"`
+	// ReadyNodes counts the nodes that are Ready.
+	ReadyNodes int32 `json:"readyNodes,omitempty"`
+	// UnreadyNodes counts the others.
+	UnreadyNodes int32 `json:"unreadyNodes,omitempty"`
+}
+
+// Workload counts the pods of one object.
+type Workload struct {
+	// Name is its kind, namespace and name.
+	Name string `json:"name"`
+	// Addon is the add-on that has it.
+	Addon string `json:"addon"`
+	// Generation is that of its spec.
+	Generation int64 `json:"generation,omitempty"`
+	// Wanted counts the pods that it should have.
+	Wanted int32 `json:"wanted,omitempty"`
+	// Ready counts its ready pods. Those of an earlier template count only if they are replaced by hand.
+	Ready int32 `json:"ready,omitempty"`
+	// Manual says that all its pods are of an earlier template, and are replaced only by hand.
+	Manual bool `json:"manual,omitempty"`
 }
 
 // AddonBaseline is what a rollout compares of one add-on.
@@ -97,12 +158,26 @@ type AddonBindingStatus struct {
 	Cause *Cause `json:"cause,omitempty"`
 	// ClusterUID is the UID of the cluster's kube-system Namespace.
 	ClusterUID string `json:"clusterUID,omitempty"`
-	// Sound says that the add-ons are no worse at Revision than in the baseline.
+	// Turn is the last that reached the cluster.
+	Turn int64 `json:"turn,omitempty"`
+	// Sound says that the cluster is no worse at Revision than in the baseline.
 	Sound bool `json:"sound,omitempty"`
-	// Broken says that an add-on has failed at Revision that had not, and that the cluster has not been Sound since.
+	// Broken says that an add-on has failed that had not, or that the cluster was still worse after the timeout. It lasts until the cluster is Sound.
 	Broken bool `json:"broken,omitempty"`
-	// SoundChangedAt is when Sound or Revision last changed, or a suspension ended. The soak and the timeout count from it.
+	// Harm says what is worse than in the baseline.
+	Harm string `json:"harm,omitempty"`
+	// SoundChangedAt is when Sound or Turn last changed, or a suspension ended. The soak and the timeout count from it.
 	SoundChangedAt *metav1.MicroTime `json:"soundChangedAt,omitempty"`
+	// Passed says that the cluster was seen to be Sound at the end of its soak, and has been since.
+	Passed bool `json:"passed,omitempty"`
+	// Unproven says why the cluster tells nothing about Revision, if it does not really run it.
+	Unproven string `json:"unproven,omitempty"`
+	// Unchecked says that the cluster is new to the set, and that some add-on has yet to be compared with what runs there.
+	Unchecked bool `json:"unchecked,omitempty"`
+	// AwaitsTurn lists the changes that wait for the cluster's next turn, other than a new revision.
+	AwaitsTurn []string `json:"awaitsTurn,omitempty"`
+	// AwaitsTurnSince is when that list last changed.
+	AwaitsTurnSince *metav1.MicroTime `json:"awaitsTurnSince,omitempty"`
 	// Addons has each add-on as it was last seen.
 	Addons []AddonStatus `json:"addons,omitempty"`
 	// Fights lists objects that another writer keeps changing.
@@ -117,6 +192,10 @@ type AddonStatus struct {
 	Name string `json:"name"`
 	// State is where the add-on stands: Ready, Applied, Waiting or Failed.
 	State State `json:"state"`
+	// Version is its chart's version, or the tag or commit of its remote source.
+	Version string `json:"version,omitempty"`
+	// Release is the number of its newest release on the cluster.
+	Release int32 `json:"release,omitempty"`
 	// Ready counts the healthy objects, of the kinds that can be unhealthy.
 	Ready int32 `json:"ready"`
 	// Unready counts the objects that wait or have failed.

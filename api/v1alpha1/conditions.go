@@ -14,6 +14,8 @@ const (
 	ReasonPending     = string(StatePending)
 	// ReasonFight says that another writer keeps changing an object.
 	ReasonFight = "Fight"
+	// ReasonStale says that no controller serves a cluster or a set. A binding never states it: see the set's Heartbeats.
+	ReasonStale = "Stale"
 )
 
 // The reasons that only a set has.
@@ -25,4 +27,15 @@ const (
 	ReasonRolledBack  = "RolledBack"
 	ReasonNoClusters  = "NoClusters"
 	ReasonDeleting    = "Deleting"
+)
+
+// The reasons of a set whose rollout waits.
+const (
+	ReasonHeld             = "Held"
+	ReasonAwaitingApproval = "AwaitingApproval"
+	ReasonOutsideWindow    = "OutsideWindow"
+	// ReasonUnproven says that no cluster of a stage has proved the revision.
+	ReasonUnproven = "Unproven"
+	// ReasonMassPrune says that most clusters would lose their add-ons.
+	ReasonMassPrune = "MassPrune"
 )

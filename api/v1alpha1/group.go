@@ -22,6 +22,18 @@ const (
 	// AnnotationRollbackTo holds a set at an earlier revision, until there is one after AnnotationRollbackFrom.
 	AnnotationRollbackTo   = "garboard.dev/rollback-to"
 	AnnotationRollbackFrom = "garboard.dev/rollback-from"
+	// AnnotationHold stops a set's rollout. Its value is the reason, in any words.
+	AnnotationHold = "garboard.dev/hold"
+	// AnnotationApprove lists, as REVISION/STAGE, the stages with Approval that a revision may enter.
+	AnnotationApprove = "garboard.dev/approve"
+	// AnnotationWaive lists, as REVISION/STAGE, the stages that a revision may pass without proof.
+	AnnotationWaive = "garboard.dev/waive"
+	// AnnotationPin lists, as CLUSTER=REVISION, the clusters that stay at a revision.
+	AnnotationPin = "garboard.dev/pin"
+	// AnnotationLiftHalt ends the halt that has this Number.
+	AnnotationLiftHalt = "garboard.dev/lift-halt"
+	// AnnotationProgress is the controller's copy of what in a set's status must outlast a move or a restore.
+	AnnotationProgress = "garboard.dev/progress"
 	// LabelSet is the name of the set that a binding or a revision belongs to.
 	LabelSet = "garboard.dev/set"
 	// FinalizerPrune holds a set and its bindings until their add-ons are deleted.
@@ -37,6 +49,9 @@ const KindAddonSet = "AddonSet"
 
 // EventRepaired is the reason of a binding's Event for repaired drift.
 const EventRepaired = "Repaired"
+
+// EventPruned is the reason of a binding's Event for an object that was deleted.
+const EventPruned = "Pruned"
 
 // GroupVersion returns the resources' group and version.
 func GroupVersion() schema.GroupVersion {

@@ -10,7 +10,7 @@ import (
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=garboard
-// +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io=";"clusterctl.cluster.x-k8s.io/move="
+// +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io=";"clusterctl.cluster.x-k8s.io/move=";"clusterctl.cluster.x-k8s.io/move-hierarchy="
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Revision,type=integer,JSONPath=`.status.revision`
 // +kubebuilder:printcolumn:name=Rollout,type=string,JSONPath=`.status.rollout`
@@ -60,7 +60,8 @@ type AddonSetSpec struct {
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 	// TakeOwnership takes over add-ons that the command line or another set applied.
 	TakeOwnership bool `json:"takeOwnership,omitempty"`
-	// AllowMassPrune prunes even if a source looks empty, wrong or cut off.
+	// AllowMassPrune prunes even if a source looks empty, wrong or cut off, if most clusters leave a set
+	// that deletes, or if an add-on that is to be deleted is still needed.
 	AllowMassPrune bool `json:"allowMassPrune,omitempty"`
 	// Decryption has the keys for files that SOPS has encrypted.
 	Decryption *Decryption `json:"decryption,omitempty"`
@@ -125,15 +126,17 @@ type Rollout struct {
 	// +kubebuilder:validation:Pattern=`^(0|([0-9]{1,6}([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$`
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="soak must be a duration such as 5m"
 	Soak *metav1.Duration `json:"soak,omitempty"`
-	// Timeout is how long a cluster may be less healthy than before, and how long
-	// a stage waits if none of its clusters answers. The default is 10m.
+	// Timeout is how long a changed cluster may be less healthy than before, or not answer. The default is 10m.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=16
 	// +kubebuilder:validation:Pattern=`^(0|([0-9]{1,6}([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$`
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="timeout must be at least 1s"
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
-	// AutoRollback returns to the last good revision when a rollout halts.
+	// AutoRollback returns to the last good revision when a newer one halts.
 	AutoRollback bool `json:"autoRollback,omitempty"`
+	// Windows are when a cluster may begin a change, unless its stage has windows of its own. The default is always.
+	// +kubebuilder:validation:MaxItems=20
+	Windows []Window `json:"windows,omitempty"`
 }
 
 // Stage is some clusters that change before the later ones.
@@ -144,6 +147,28 @@ type Stage struct {
 	Name string `json:"name"`
 	// ClusterSelector picks the stage's clusters from among the set's. It must not be empty.
 	ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
+	// Optional lets a rollout pass the stage although none of its clusters has proved the revision.
+	Optional bool `json:"optional,omitempty"`
+	// Approval makes each revision wait for `garboard fleet approve` before it enters the stage.
+	Approval bool `json:"approval,omitempty"`
+	// Windows are when the stage's clusters may begin a change.
+	// +kubebuilder:validation:MaxItems=20
+	Windows []Window `json:"windows,omitempty"`
+}
+
+// Window is a span of time that recurs.
+type Window struct {
+	// Schedule is when it opens, in the five fields of cron: "0 22 * * MON-THU".
+	// +kubebuilder:validation:MaxLength=200
+	Schedule string `json:"schedule"`
+	// Duration is how long it stays open.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=16
+	// +kubebuilder:validation:Pattern=`^(0|([0-9]{1,6}([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$`
+	Duration metav1.Duration `json:"duration"`
+	// TimeZone is a name such as Europe/Berlin. The default is UTC.
+	// +kubebuilder:validation:MaxLength=63
+	TimeZone string `json:"timeZone,omitempty"`
 }
 
 // RolloutState is how far a revision has come.
@@ -175,6 +200,22 @@ type AddonSetStatus struct {
 	Rollout RolloutState `json:"rollout,omitempty"`
 	// Stage is the one that is under way, if it has a name.
 	Stage string `json:"stage,omitempty"`
+	// Halt is set while the rollout is halted.
+	Halt *Halt `json:"halt,omitempty"`
+	// Halts counts the halts so far.
+	Halts int64 `json:"halts,omitempty"`
+	// Waiting is set while the rollout waits for a person or a window.
+	Waiting *Wait `json:"waiting,omitempty"`
+	// NextStep says what a person can do, if the set needs one.
+	NextStep string `json:"nextStep,omitempty"`
+	// RolledBack names the add-ons that stay behind their sources, until those change.
+	RolledBack []string `json:"rolledBack,omitempty"`
+	// Unloaded names the add-ons whose sources do not load.
+	Unloaded []string `json:"unloaded,omitempty"`
+	// Selector is the clusterSelector that is in force.
+	Selector string `json:"selector,omitempty"`
+	// Heartbeats has one entry for each shard of the controller. A status is current only while they are renewed.
+	Heartbeats []Heartbeat `json:"heartbeats,omitempty"`
 	// Clusters counts the clusters that match.
 	// +optional
 	Clusters int32 `json:"clusters"`
@@ -188,13 +229,45 @@ type AddonSetStatus struct {
 	History []RevisionStatus `json:"history,omitempty"`
 }
 
+// Halt is a rollout that has stopped because it did harm.
+type Halt struct {
+	// Number tells this halt from the set's others. The annotation garboard.dev/lift-halt names it.
+	Number int64 `json:"number"`
+	// Revision is the one that was being rolled out.
+	Revision int64 `json:"revision"`
+	// Clusters are those that were harmed, and have not been seen to recover.
+	Clusters []string `json:"clusters"`
+	// Message says what happened to the first.
+	Message string `json:"message"`
+}
+
+// Wait is what a rollout waits for.
+type Wait struct {
+	// Reason is Held, AwaitingApproval, OutsideWindow, Unproven or MassPrune.
+	Reason string `json:"reason"`
+	// Stage is the one that it concerns. The clusters of no named stage are in the stage "rest".
+	Stage string `json:"stage,omitempty"`
+	// Message says it in words.
+	Message string `json:"message"`
+}
+
+// Heartbeat says that one shard of the controller serves a set.
+type Heartbeat struct {
+	// Shard is its --shard.
+	Shard int32 `json:"shard"`
+	// Shards is its --shards.
+	Shards int32 `json:"shards"`
+	// Time is renewed every 15 s, and counts for 45 s.
+	Time metav1.Time `json:"time"`
+}
+
 // RevisionStatus is what became of a revision.
 type RevisionStatus struct {
 	// Revision is the revision's number, from 1.
 	Revision int64 `json:"revision"`
 	// Created is when the revision was made.
 	Created metav1.Time `json:"created"`
-	// Changed names the add-ons that differ from the revision before.
+	// Changed names the add-ons that differ from the revision that was in force before it.
 	Changed []string `json:"changed,omitempty"`
 	// Rollout is what became of the revision: Progressing, Halted, Complete, Suspended, RolledBack or Superseded.
 	Rollout RolloutState `json:"rollout,omitempty"`

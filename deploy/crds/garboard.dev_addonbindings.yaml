@@ -4,6 +4,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
   name: addonbindings.garboard.dev
 spec:
   group: garboard.dev
@@ -63,7 +65,8 @@ spec:
               cluster.
             properties:
               baseline:
-                description: Baseline is the cluster's health before the change.
+                description: Baseline is the cluster's health before the change. A
+                  turn writes nothing to the cluster until it has one.
                 properties:
                   addons:
                     description: Addons are the add-ons that the cluster had.
@@ -93,10 +96,74 @@ spec:
                       - unready
                       type: object
                     type: array
+                  census:
+                    description: Census is the pods and nodes that it had.
+                    properties:
+                      readyNodes:
+                        description: ReadyNodes counts the nodes that are Ready.
+                        format: int32
+                        type: integer
+                      unreadyNodes:
+                        description: UnreadyNodes counts the others.
+                        format: int32
+                        type: integer
+                      workloads:
+                        description: Workloads has each Deployment, DaemonSet and
+                          StatefulSet.
+                        items:
+                          description: Workload counts the pods of one object.
+                          properties:
+                            addon:
+                              description: Addon is the add-on that has it.
+                              type: string
+                            generation:
+                              description: Generation is that of its spec.
+                              format: int64
+                              type: integer
+                            manual:
+                              description: Manual says that all its pods are of an
+                                earlier template, and are replaced only by hand.
+                              type: boolean
+                            name:
+                              description: Name is its kind, namespace and name.
+                              type: string
+                            ready:
+                              description: Ready counts its ready pods. Those of an
+                                earlier template count only if they are replaced by
+                                hand.
+                              format: int32
+                              type: integer
+                            wanted:
+                              description: Wanted counts the pods that it should have.
+                              format: int32
+                              type: integer
+                          required:
+                          - addon
+                          - name
+                          type: object
+                        type: array
+                    type: object
                   clusterUID:
                     description: ClusterUID is the UID that the cluster had. The baseline
                       says nothing of a cluster that has been made anew since.
                     type: string
+                  from:
+                    description: From is the revision that it had, or 0.
+                    format: int64
+                    type: integer
+                  over:
+                    description: Over says that the change is no longer watched. The
+                      counts are dropped then.
+                    type: boolean
+                  revision:
+                    description: Revision is the one that this turn gives.
+                    format: int64
+                    type: integer
+                  turn:
+                    description: Turn is the last that has begun, and is measured
+                      against this baseline.
+                    format: int64
+                    type: integer
                 type: object
               cluster:
                 description: Cluster is the name of the Cluster, or of the Secret
@@ -105,6 +172,50 @@ spec:
                 x-kubernetes-validations:
                 - message: cluster cannot change
                   rule: self == oldSelf
+              deferred:
+                description: Deferred names the add-ons that could not be applied
+                  when this turn passed. Once they can, that takes another turn.
+                items:
+                  type: string
+                type: array
+              excused:
+                description: Excused says that a person has lifted the halt that this
+                  turn caused.
+                type: boolean
+              inputs:
+                description: Inputs are what the add-ons are rendered with until the
+                  next turn.
+                properties:
+                  clusterUID:
+                    description: ClusterUID is the UID that the cluster had.
+                    type: string
+                  entry:
+                    additionalProperties:
+                      type: string
+                    description: Entry has the facts of the cluster's entry, if they
+                      decide whether some add-on is enabled.
+                    type: object
+                  facts:
+                    additionalProperties:
+                      type: string
+                    description: Facts has each fact that is used, by name. One that
+                      the cluster lacks is empty.
+                    type: object
+                  turn:
+                    description: Turn is the one that they belong to.
+                    format: int64
+                    type: integer
+                  variables:
+                    additionalProperties:
+                      type: string
+                    description: Variables has a keyed digest of each value that is
+                      read from an object of the cluster.
+                    type: object
+                type: object
+              leave:
+                description: Leave says that this turn deletes the set's add-ons from
+                  the cluster.
+                type: boolean
               revision:
                 description: Revision is the one that the cluster should have.
                 format: int64
@@ -123,6 +234,11 @@ spec:
                 x-kubernetes-validations:
                 - message: setKind cannot change
                   rule: self == oldSelf
+              turn:
+                description: Turn rises each time that the rollout lets the cluster
+                  change. Before its first turn, a cluster only gets what it lacks.
+                format: int64
+                type: integer
             required:
             - cluster
             - revision
@@ -192,6 +308,11 @@ spec:
                         that can be unhealthy.
                       format: int32
                       type: integer
+                    release:
+                      description: Release is the number of its newest release on
+                        the cluster.
+                      format: int32
+                      type: integer
                     state:
                       description: 'State is where the add-on stands: Ready, Applied,
                         Waiting or Failed.'
@@ -200,6 +321,10 @@ spec:
                       description: Unready counts the objects that wait or have failed.
                       format: int32
                       type: integer
+                    version:
+                      description: Version is its chart's version, or the tag or commit
+                        of its remote source.
+                      type: string
                   required:
                   - name
                   - ready
@@ -207,9 +332,20 @@ spec:
                   - unready
                   type: object
                 type: array
+              awaitsTurn:
+                description: AwaitsTurn lists the changes that wait for the cluster's
+                  next turn, other than a new revision.
+                items:
+                  type: string
+                type: array
+              awaitsTurnSince:
+                description: AwaitsTurnSince is when that list last changed.
+                format: date-time
+                type: string
               broken:
-                description: Broken says that an add-on has failed at Revision that
-                  had not, and that the cluster has not been Sound since.
+                description: Broken says that an add-on has failed that had not, or
+                  that the cluster was still worse after the timeout. It lasts until
+                  the cluster is Sound.
                 type: boolean
               cause:
                 description: Cause is why the cluster is Unreachable or Suspended,
@@ -354,11 +490,18 @@ spec:
                   - message
                   type: object
                 type: array
+              harm:
+                description: Harm says what is worse than in the baseline.
+                type: string
               observedGeneration:
                 description: ObservedGeneration is the generation of the spec that
                   the status is about.
                 format: int64
                 type: integer
+              passed:
+                description: Passed says that the cluster was seen to be Sound at
+                  the end of its soak, and has been since.
+                type: boolean
               revision:
                 description: Revision is the last that reached the cluster.
                 format: int64
@@ -368,17 +511,29 @@ spec:
                 format: date-time
                 type: string
               sound:
-                description: Sound says that the add-ons are no worse at Revision
-                  than in the baseline.
+                description: Sound says that the cluster is no worse at Revision than
+                  in the baseline.
                 type: boolean
               soundChangedAt:
-                description: SoundChangedAt is when Sound or Revision last changed,
-                  or a suspension ended. The soak and the timeout count from it.
+                description: SoundChangedAt is when Sound or Turn last changed, or
+                  a suspension ended. The soak and the timeout count from it.
                 format: date-time
                 type: string
               state:
                 description: 'State is where the cluster stands: Ready, Applied, Waiting,
                   Failed, Unreachable, Suspended or Pending.'
+                type: string
+              turn:
+                description: Turn is the last that reached the cluster.
+                format: int64
+                type: integer
+              unchecked:
+                description: Unchecked says that the cluster is new to the set, and
+                  that some add-on has yet to be compared with what runs there.
+                type: boolean
+              unproven:
+                description: Unproven says why the cluster tells nothing about Revision,
+                  if it does not really run it.
                 type: string
               warnings:
                 description: Warnings has the first few warnings of the last pass.

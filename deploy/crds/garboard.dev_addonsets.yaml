@@ -7,6 +7,7 @@ metadata:
   labels:
     clusterctl.cluster.x-k8s.io: ""
     clusterctl.cluster.x-k8s.io/move: ""
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
   name: addonsets.garboard.dev
 spec:
   group: garboard.dev
@@ -523,8 +524,9 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               allowMassPrune:
-                description: AllowMassPrune prunes even if a source looks empty, wrong
-                  or cut off.
+                description: |-
+                  AllowMassPrune prunes even if a source looks empty, wrong or cut off, if most clusters leave a set
+                  that deletes, or if an add-on that is to be deleted is still needed.
                 type: boolean
               clusterSelector:
                 description: ClusterSelector picks Cluster API Clusters, and Secrets
@@ -725,7 +727,7 @@ spec:
                 properties:
                   autoRollback:
                     description: AutoRollback returns to the last good revision when
-                      a rollout halts.
+                      a newer one halts.
                     type: boolean
                   maxUnavailable:
                     anyOf:
@@ -753,6 +755,10 @@ spec:
                       description: Stage is some clusters that change before the later
                         ones.
                       properties:
+                        approval:
+                          description: Approval makes each revision wait for `garboard
+                            fleet approve` before it enters the stage.
+                          type: boolean
                         clusterSelector:
                           description: ClusterSelector picks the stage's clusters
                             from among the set's. It must not be empty.
@@ -805,6 +811,37 @@ spec:
                           maxLength: 63
                           minLength: 1
                           type: string
+                        optional:
+                          description: Optional lets a rollout pass the stage although
+                            none of its clusters has proved the revision.
+                          type: boolean
+                        windows:
+                          description: Windows are when the stage's clusters may begin
+                            a change.
+                          items:
+                            description: Window is a span of time that recurs.
+                            properties:
+                              duration:
+                                description: Duration is how long it stays open.
+                                maxLength: 16
+                                pattern: ^(0|([0-9]{1,6}([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                                type: string
+                              schedule:
+                                description: 'Schedule is when it opens, in the five
+                                  fields of cron: "0 22 * * MON-THU".'
+                                maxLength: 200
+                                type: string
+                              timeZone:
+                                description: TimeZone is a name such as Europe/Berlin.
+                                  The default is UTC.
+                                maxLength: 63
+                                type: string
+                            required:
+                            - duration
+                            - schedule
+                            type: object
+                          maxItems: 20
+                          type: array
                       required:
                       - clusterSelector
                       - name
@@ -815,15 +852,41 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                   timeout:
-                    description: |-
-                      Timeout is how long a cluster may be less healthy than before, and how long
-                      a stage waits if none of its clusters answers. The default is 10m.
+                    description: Timeout is how long a changed cluster may be less
+                      healthy than before, or not answer. The default is 10m.
                     maxLength: 16
                     pattern: ^(0|([0-9]{1,6}([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$
                     type: string
                     x-kubernetes-validations:
                     - message: timeout must be at least 1s
                       rule: duration(self) >= duration('1s')
+                  windows:
+                    description: Windows are when a cluster may begin a change, unless
+                      its stage has windows of its own. The default is always.
+                    items:
+                      description: Window is a span of time that recurs.
+                      properties:
+                        duration:
+                          description: Duration is how long it stays open.
+                          maxLength: 16
+                          pattern: ^(0|([0-9]{1,6}([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                          type: string
+                        schedule:
+                          description: 'Schedule is when it opens, in the five fields
+                            of cron: "0 22 * * MON-THU".'
+                          maxLength: 200
+                          type: string
+                        timeZone:
+                          description: TimeZone is a name such as Europe/Berlin. The
+                            default is UTC.
+                          maxLength: 63
+                          type: string
+                      required:
+                      - duration
+                      - schedule
+                      type: object
+                    maxItems: 20
+                    type: array
                 type: object
               suspend:
                 description: Suspend stops all writes to the clusters, repairs and
@@ -947,6 +1010,62 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              halt:
+                description: Halt is set while the rollout is halted.
+                properties:
+                  clusters:
+                    description: Clusters are those that were harmed, and have not
+                      been seen to recover.
+                    items:
+                      type: string
+                    type: array
+                  message:
+                    description: Message says what happened to the first.
+                    type: string
+                  number:
+                    description: Number tells this halt from the set's others. The
+                      annotation garboard.dev/lift-halt names it.
+                    format: int64
+                    type: integer
+                  revision:
+                    description: Revision is the one that was being rolled out.
+                    format: int64
+                    type: integer
+                required:
+                - clusters
+                - message
+                - number
+                - revision
+                type: object
+              halts:
+                description: Halts counts the halts so far.
+                format: int64
+                type: integer
+              heartbeats:
+                description: Heartbeats has one entry for each shard of the controller.
+                  A status is current only while they are renewed.
+                items:
+                  description: Heartbeat says that one shard of the controller serves
+                    a set.
+                  properties:
+                    shard:
+                      description: Shard is its --shard.
+                      format: int32
+                      type: integer
+                    shards:
+                      description: Shards is its --shards.
+                      format: int32
+                      type: integer
+                    time:
+                      description: Time is renewed every 15 s, and counts for 45 s.
+                      format: date-time
+                      type: string
+                  required:
+                  - shard
+                  - shards
+                  - time
+                  type: object
+                type: array
               history:
                 description: History has the revisions that are kept, oldest first.
                 items:
@@ -954,7 +1073,7 @@ spec:
                   properties:
                     changed:
                       description: Changed names the add-ons that differ from the
-                        revision before.
+                        revision that was in force before it.
                       items:
                         type: string
                       type: array
@@ -983,6 +1102,10 @@ spec:
                   A new cluster gets it.
                 format: int64
                 type: integer
+              nextStep:
+                description: NextStep says what a person can do, if the set needs
+                  one.
+                type: string
               observedGeneration:
                 description: ObservedGeneration is the generation of the spec that
                   the status is about.
@@ -996,18 +1119,51 @@ spec:
                 description: Revision is the one that the clusters should have.
                 format: int64
                 type: integer
+              rolledBack:
+                description: RolledBack names the add-ons that stay behind their sources,
+                  until those change.
+                items:
+                  type: string
+                type: array
               rollout:
                 description: 'Rollout is how far Revision has come: Progressing, Halted,
                   Complete or Suspended.'
                 type: string
+              selector:
+                description: Selector is the clusterSelector that is in force.
+                type: string
               stage:
                 description: Stage is the one that is under way, if it has a name.
                 type: string
+              unloaded:
+                description: Unloaded names the add-ons whose sources do not load.
+                items:
+                  type: string
+                type: array
               updatedClusters:
                 description: UpdatedClusters counts the clusters that Revision has
                   reached.
                 format: int32
                 type: integer
+              waiting:
+                description: Waiting is set while the rollout waits for a person or
+                  a window.
+                properties:
+                  message:
+                    description: Message says it in words.
+                    type: string
+                  reason:
+                    description: Reason is Held, AwaitingApproval, OutsideWindow,
+                      Unproven or MassPrune.
+                    type: string
+                  stage:
+                    description: Stage is the one that it concerns. The clusters of
+                      no named stage are in the stage "rest".
+                    type: string
+                required:
+                - message
+                - reason
+                type: object
             type: object
         required:
         - spec

@@ -31,7 +31,7 @@ func (l *Loader) refusePassedOn(ctx context.Context, t target, loads []load) {
 			continue
 		}
 		if sources == nil {
-			sources = l.setsAndSources(ctx, t, loads)
+			sources = setsAndSources(ctx, t, loads)
 		}
 		if len(sources) == 0 && !t.servesSets() {
 			return
@@ -55,7 +55,7 @@ func (t target) servesSets() bool {
 }
 
 // setsAndSources names the AddonSet that each object is, or is a source of, in the run or in the cluster.
-func (l *Loader) setsAndSources(ctx context.Context, t target, loads []load) map[object.ID]string {
+func setsAndSources(ctx context.Context, t target, loads []load) map[object.ID]string {
 	found := map[object.ID]string{}
 	add := func(namespace, name string, content map[string]any) {
 		found[object.ID{Group: addonSetKind().Group, Kind: v1alpha1.KindAddonSet, Namespace: namespace, Name: name}] = name
@@ -64,10 +64,10 @@ func (l *Loader) setsAndSources(ctx context.Context, t target, loads []load) map
 			found[object.Secret.ID(namespace, object.String(addon, "source", "secret", "name"))] = name
 		}
 	}
-	for i, s := range l.sources {
-		for _, m := range loads[i].input.Manifests {
-			if id := m.Source.ID(); id.GroupKind() == addonSetKind() {
-				add(cmp.Or(id.Namespace, s.Namespace, l.settings.Namespace), id.Name, m.Source.Object)
+	for _, load := range loads {
+		for _, m := range load.input.Manifests {
+			if id := m.NamespacedID(); id.GroupKind() == addonSetKind() {
+				add(id.Namespace, id.Name, m.Content())
 			}
 		}
 	}

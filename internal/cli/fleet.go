@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,7 +28,8 @@ import (
 
 func fleetCommand(streams Streams) *cobra.Command {
 	return group("fleet", "Look at and steer the AddonSets of a management cluster", "  garboard fleet status\n  garboard fleet diff base.yaml",
-		fleetStatusCommand(streams), fleetDiffCommand(streams), fleetHistoryCommand(streams), fleetRollbackCommand(streams))
+		fleetStatusCommand(streams), fleetDiffCommand(streams), fleetHistoryCommand(streams), fleetRollbackCommand(streams),
+		holdCommand(streams), resumeCommand(streams), approveCommand(streams), pinCommand(streams), unpinCommand(streams))
 }
 
 // sets returns the named sets, or all, with their bindings.
@@ -48,7 +50,7 @@ func (m *management) sets(ctx context.Context, names []string) ([]report.Set, er
 		}
 	}
 	sets.Items = slices.DeleteFunc(sets.Items, func(set v1alpha1.AddonSet) bool { return len(names) > 0 && !slices.Contains(names, set.Name) })
-	return report.Sets(sets.Items, bindings.Items), nil
+	return report.Sets(sets.Items, bindings.Items, time.Now()), nil
 }
 
 func fleetStatusCommand(streams Streams) *cobra.Command {
@@ -57,8 +59,8 @@ func fleetStatusCommand(streams Streams) *cobra.Command {
 		Short: "Show each set's clusters by add-ons, and why any is not ready",
 		Long: `Show each set's clusters by add-ons, and why any is not ready.
 
-Exit status: 0 all ready, 1 something failed, halted, is fought over or is unreachable,
-2 wrong usage, 3 something is not ready.`,
+Exit status: 0 all ready, 1 something failed, halted, is fought over, is unreachable
+or is served by no controller, 2 wrong usage, 3 something is not ready.`,
 		Example: "  garboard fleet status\n  garboard fleet status base -n prod -o json",
 	}
 	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "show the sets of every namespace")
@@ -68,8 +70,16 @@ Exit status: 0 all ready, 1 something failed, halted, is fought over or is unrea
 			m.namespace = ""
 			where = "any namespace"
 		}
-		sets, err := m.sets(ctx, names)
+		// A management cluster that has lost its etcd takes requests, and never answers.
+		asking, cancel := context.WithTimeout(ctx, conditions.BeatLifetime)
+		defer cancel()
+		if cmd.Flags().Changed("timeout") {
+			asking = ctx
+		}
+		sets, err := m.sets(asking, names)
 		switch {
+		case err != nil && asking.Err() != nil && ctx.Err() == nil:
+			return refusal("the management cluster has not answered for "+conditions.BeatLifetime.String()+", so the fleet's state is not known", "Check its API server and its etcd.")
 		case err != nil:
 			return err
 		case m.output.value == "json":
@@ -116,10 +126,13 @@ func fleetHistoryCommand(streams Streams) *cobra.Command {
 func fleetRollbackCommand(streams Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rollback SET",
-		Short: "Hold a set at an earlier revision, until its next change",
-		Long: `Hold a set at an earlier revision, until its next change. The set and its sources
-stay as they are. The last good revision goes everywhere at once; any other is
-rolled out like a change. --to with the latest revision ends a rollback.`,
+		Short: "Take a set's add-ons back to an earlier revision, until they change again",
+		Long: `Take the add-ons that have changed since an earlier revision back to it. Each stays
+there until its own source changes. Secrets among the manifests keep their present values,
+unless nothing else has changed. The set and its sources stay as they are.
+
+Clusters go back to the last good revision at once; any other is rolled out like
+a change. --to with the revision that was rolled back ends a rollback.`,
 		Example: "  garboard fleet rollback base\n  garboard fleet rollback base --to 3",
 		Args:    cobra.ExactArgs(1),
 	}
@@ -159,8 +172,8 @@ func fleetDiffCommand(streams Streams) *cobra.Command {
 		Short: "Show what changed sets or sources would do to each cluster, and write nothing",
 		Long: `Show what changed sets or sources would do to each cluster, and write nothing.
 
-The files hold AddonSets, and ConfigMaps and Secrets that sets use. They stand in
-for those in the management cluster. Clusters with the same result are shown once.
+The files hold AddonSets, ConfigMaps and Secrets that sets use, and clusters' entries.
+They stand in for those in the management cluster. Clusters with the same result are shown once.
 It asks the clusters itself, so you must be able to read their kubeconfigs.
 
 Exit status: 0 no difference, 1 differences, above 1 an error.`,

@@ -11,6 +11,7 @@ import (
 
 	"garboard.dev/garboard/deploy"
 	"garboard.dev/garboard/internal/addon"
+	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/discover"
 	"garboard.dev/garboard/internal/manifest"
@@ -25,6 +26,10 @@ type installFlags struct {
 	crdsOnly, openstack, defaultClass, hostNetwork bool
 	assign                                         *choice
 	overrides                                      discover.Overrides
+
+	// keptArgs were added to the installed controller. custom holds the Deployments that this command did not write.
+	keptArgs []string
+	custom   []*cluster.Live
 }
 
 func installCommand(streams Streams) *cobra.Command {
@@ -37,6 +42,9 @@ add-on garboard-crds, and its RBAC and Deployment as the add-on garboard.
 With --openstack it installs the load balancer controller in place of those, as
 the add-on garboard-openstack. Its pod reads cloud.conf from the Secret cloud-config.
 From then on, a Service that becomes a LoadBalancer without a class gets Garboard's.
+
+An upgrade keeps the controller's added arguments. Of a controller that you have applied
+yourself, with or without shards, it changes only the image.
 
 Both go into namespace garboard-system. Give an upgrade the same flags as the install.
 No registry has Garboard's image: build it with "make dist", and push it to yours.
@@ -94,7 +102,7 @@ func (t *target) printManifests(in *installFlags) error {
 func (t *target) install(ctx context.Context, in *installFlags, given func(flag string) bool) error {
 	ctx, cancel := context.WithTimeout(ctx, t.timeout)
 	defer cancel()
-	if in.openstack {
+	if !in.crdsOnly {
 		if err := t.fitToCluster(ctx, in, given); err != nil {
 			return err
 		}
@@ -105,11 +113,14 @@ func (t *target) install(ctx context.Context, in *installFlags, given func(flag 
 		return exitFailed
 	}
 	// The CRDs must be served when the command ends. The controller's dependsOn waits for that; alone, they need this.
-	t.opts.WaitReady = in.crdsOnly
+	t.opts.WaitReady = in.crdsOnly || len(in.custom) > 0
 	from := &sourceFlags{paths: sources, settings: addon.Settings{Overrides: in.overrides}}
 	err = t.finish(t.runSources(ctx, from, &policyFlags{given: given}))
 	if err == nil && in.openstack {
 		t.afterOpenStackInstall(ctx, in, given)
+	}
+	if err == nil && len(in.custom) > 0 {
+		return t.setImages(ctx, in)
 	}
 	return err
 }
@@ -141,7 +152,7 @@ func (in *installFlags) check(dryRun bool, namespace string) error {
 }
 
 func (in *installFlags) sources() ([]addon.Source, error) {
-	overlay := deploy.Overlay{Image: in.image, HostNetwork: in.hostNetwork}
+	overlay := deploy.Overlay{Image: in.image, HostNetwork: in.hostNetwork, Args: in.keptArgs}
 	if in.defaultClass {
 		overlay.Args = append(overlay.Args, "--default-class")
 	}
@@ -154,10 +165,10 @@ func (in *installFlags) sources() ([]addon.Source, error) {
 		return []addon.Source{controller}, err
 	}
 	crds, err := builtIn("garboard-crds", deploy.CRDs, deploy.Overlay{})
-	if err != nil || in.crdsOnly {
+	if err != nil || in.crdsOnly || len(in.custom) > 0 {
 		return []addon.Source{crds}, err
 	}
-	controller, err := builtIn("garboard", deploy.Controller, overlay)
+	controller, err := builtIn(controllerAddon, deploy.Controller, overlay)
 	controller.DependsOn = []string{crds.Name}
 	return []addon.Source{crds, controller}, err
 }

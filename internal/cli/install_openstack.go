@@ -56,6 +56,9 @@ func (t *target) fitToCluster(ctx context.Context, in *installFlags, given func(
 }
 
 func (t *target) inspectInstallation(ctx context.Context, in *installFlags, given func(flag string) bool) error {
+	if !in.openstack {
+		return t.inspectController(ctx, in)
+	}
 	c, err := t.connect()
 	if err != nil {
 		return err

@@ -223,6 +223,7 @@ func (s Set) AsAddonSet() v1alpha1.AddonSet {
 	shown.Kind = Kind
 	shown.Name = s.GetName()
 	shown.UID = s.GetUID()
+	shown.Status.Heartbeats = s.Heartbeats()
 	reason, message := s.readiness()
 	conditions.SetReady(&shown.Status.Conditions, 0, reason, message)
 	return shown

@@ -139,7 +139,7 @@ func (s Set) Original(sources []Source) *revision.Snapshot {
 
 // SaveOriginal fails if there is one.
 func (s Set) SaveOriginal(ctx context.Context, writer client.Writer, sources []Source) error {
-	return revision.Save(ctx, writer, s.Owner(), originalNumber, s.Original(sources), nil)
+	return revision.Save(ctx, writer, s.Owner(), s.Original(sources), revision.Info{Number: originalNumber})
 }
 
 // LoadOriginal fails with revision.ErrLost if there is none.

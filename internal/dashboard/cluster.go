@@ -20,6 +20,7 @@ import (
 const (
 	// betweenReadings is the least pause. A cluster that is slow to read gets a longer one.
 	betweenReadings = 3 * time.Second
+	longestSilence  = 5 * time.Second
 	// triesPerReading reaches the gate's long probe, so that a slow link is not called lost between readings.
 	triesPerReading = 4
 	// errorsRow holds the errors, which name no add-on. No add-on can have this name.
@@ -36,6 +37,8 @@ func (c *Cluster) run(ctx context.Context, b *board) {
 	var run *pipeline.Run
 	h := head{View: "cluster", Namespace: c.InventoryNamespace}
 	addons := entries{}
+	// took is how long the last reading did.
+	var took time.Duration
 	for ctx.Err() == nil {
 		if b.viewers.Load() == 0 {
 			// The next page is sent these entries at once, however old they are by then.
@@ -54,7 +57,18 @@ func (c *Cluster) run(ctx context.Context, b *board) {
 			run = pipeline.New(c.Client, pipeline.Job{Options: work.Options{Mode: work.Status, InventoryNamespace: c.InventoryNamespace}})
 		}
 		began := time.Now()
+		// What was read stops passing for live as soon as the next reading is overdue.
+		late, old := h, maps.Clone(addons)
+		late.Stale = cmp.Or(h.Stale, "The cluster is slow to answer.")
+		told := make(chan struct{})
+		overdue := time.AfterFunc(max(longestSilence, 2*took), func() {
+			b.publish(late, old)
+			close(told)
+		})
 		result := read(ctx, run)
+		if !overdue.Stop() {
+			<-told
+		}
 		if run.Gated() {
 			why := strings.TrimSpace(result.Blocked.Detail + " " + result.Blocked.Hint)
 			// Credentials that are refused for long become an error.
@@ -65,6 +79,7 @@ func (c *Cluster) run(ctx context.Context, b *board) {
 		} else {
 			h = head{View: h.View, Namespace: h.Namespace, Read: began}
 			addons = addonsOf(result)
+			took = time.Since(began)
 			for _, warning := range result.Warnings {
 				h.Notes = append(h.Notes, warning.String())
 			}
@@ -99,14 +114,15 @@ func addonsOf(result *outcome.Result) entries {
 	for _, name := range result.Addons {
 		part := result.Of(name)
 		part.Errors = nil // They have their own row.
-		c := cell{Addon: name, State: state(part.State())}
+		release := result.Releases[name]
+		c := cell{Addon: name, State: state(part.State()), Version: release.Version, Release: int32(release.Number)}
 		for _, o := range part.Objects {
 			shown := item{Name: o.ID.String(), State: state(o.State), Reason: cmp.Or(o.Reason.Text, o.Cause.Message), Drifted: o.Drifted, Notes: o.Notes}
 			if o.Drifted && o.State != outcome.Failed {
 				shown.State = stateDrifted
 			}
-			if o.Drifted && c.State != state(outcome.Failed) {
-				c.State = stateDrifted
+			if o.Drifted && c.State != state(outcome.Failed) && c.State != stateDrifted {
+				c.Health, c.State = c.State, stateDrifted
 			}
 			c.Objects = append(c.Objects, shown)
 		}

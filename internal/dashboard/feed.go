@@ -41,6 +41,15 @@ type feed[T client.Object] struct {
 	// tried says that there has been an answer, or err.
 	tried bool
 	err   error
+	// absent says that the server's last answer was that it has no such kind.
+	absent bool
+}
+
+// served is false for a kind that the server was last known to lack. An outage since then has lost nothing.
+func (f *feed[T]) served() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return !f.absent
 }
 
 // read returns objects that must not be changed. After an error, they are the last that were seen.
@@ -65,7 +74,10 @@ func (f *feed[T]) follow(ctx context.Context, api client.WithWatch, changed sign
 			err = f.watch(ctx, api, list, change)
 		}
 		if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
-			change(func() { f.tried, f.err = true, err })
+			change(func() {
+				f.tried, f.err = true, err
+				f.absent = f.absent || unserved(err)
+			})
 		}
 		if time.Since(began) > slowestRetry {
 			pause = firstRetry
@@ -92,7 +104,7 @@ func unserved(err error) bool { return meta.IsNoMatchError(err) || apierrors.IsN
 
 func (f *feed[T]) replace(list client.ObjectList) {
 	f.objects = map[types.UID]T{}
-	f.tried = true
+	f.tried, f.absent = true, false
 	_ = meta.EachListItemWithAlloc(list, func(o runtime.Object) error { // It is a list.
 		f.keep(o.(T))
 		return nil

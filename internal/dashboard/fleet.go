@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +22,7 @@ import (
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/crs"
+	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/parallel"
 	"garboard.dev/garboard/internal/report"
@@ -29,6 +32,7 @@ const (
 	// debounce gathers a burst of changes into one update.
 	debounce         = 250 * time.Millisecond
 	slowestDiscovery = 15 * time.Second
+	slowestProbe     = 20 * time.Second
 )
 
 // Fleet is the sets of a management cluster. It never contacts their clusters.
@@ -43,6 +47,8 @@ type Fleet struct {
 	secrets                feed[*metav1.PartialObjectMetadata]
 	clusters, resourceSets feed[*unstructured.Unstructured]
 	events                 feed[*corev1.Event]
+	// unanswered holds why the last probe failed, or nil.
+	unanswered atomic.Pointer[error]
 }
 
 // OpenFleet takes the first of the namespaces whose sets and bindings may be listed. An empty one stands for all.
@@ -121,6 +127,7 @@ func (f *Fleet) run(ctx context.Context, b *board) {
 	} {
 		running.Go(func() { follow(ctx, f.api, changed) })
 	}
+	running.Go(func() { f.probe(ctx, changed) })
 	for {
 		select {
 		case <-changed:
@@ -133,6 +140,30 @@ func (f *Fleet) run(ctx context.Context, b *board) {
 	}
 }
 
+// probe asks for something that only etcd can answer. A server that has lost it still serves watches, from its cache.
+func (f *Fleet) probe(ctx context.Context, changed signal) {
+	for parallel.Sleep(ctx, heartbeat); ctx.Err() == nil; parallel.Sleep(ctx, heartbeat) {
+		asking, cancel := context.WithTimeout(ctx, slowestProbe)
+		err := f.api.List(asking, &v1alpha1.AddonSetList{}, &client.ListOptions{
+			Namespace: f.Namespace, Limit: 1, FieldSelector: fields.OneTermEqualSelector("metadata.name", "probe"),
+		})
+		if asking.Err() != nil {
+			err = fmt.Errorf("no answer within %s", slowestProbe)
+		}
+		cancel()
+		f.unanswered.Store(&err)
+		changed.raise()
+	}
+}
+
+// silence is why the last probe failed.
+func (f *Fleet) silence() error {
+	if err := f.unanswered.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
 func (f *Fleet) publish(b *board) {
 	h := head{View: "fleet", Namespace: f.Namespace}
 	sets, setsTried, setsErr := f.sets.read()
@@ -140,7 +171,7 @@ func (f *Fleet) publish(b *board) {
 	if !setsTried || !bindingsTried {
 		return // Half an answer would look like an empty fleet.
 	}
-	if err := cmp.Or(setsErr, bindingsErr); err != nil {
+	if err := cmp.Or(setsErr, bindingsErr, f.silence()); err != nil {
 		h.Stale = fmt.Sprintf("The management cluster cannot be followed: %v. Check the connection and your credentials.", err)
 	}
 	shown := values(sets)
@@ -153,8 +184,11 @@ func (f *Fleet) publish(b *board) {
 			values(optional(&h, &f.secrets, "Secrets", "the labels and stages of the clusters that they register"))),
 		repairs: repairsOf(optional(&h, &f.events, "Events", "repairs of drift")),
 	}
-	for _, s := range report.Sets(shown, values(bindings)) {
+	for _, s := range report.Sets(shown, values(bindings), m.now) {
 		m.add(s)
+	}
+	if h.Stale == "" && len(shown) > 0 && !slices.ContainsFunc(shown, func(s v1alpha1.AddonSet) bool { return len(conditions.PulseOf(s.Status.Heartbeats, m.now)) > 0 }) {
+		h.Stale = "No controller serves these sets. " + conditions.StartController
 	}
 	b.publish(h, m.all)
 }
@@ -167,7 +201,7 @@ func optional[T client.Object](h *head, f *feed[T], kind, loss string) []T {
 		return nil
 	case apierrors.IsForbidden(err):
 		h.Notes = append(h.Notes, fmt.Sprintf("You may not list and watch %s, so the page lacks %s.", kind, loss))
-	case err != nil && h.Stale == "":
+	case err != nil && h.Stale == "" && f.served():
 		h.Notes = append(h.Notes, fmt.Sprintf("%s cannot be followed, so %s may be out of date: %v.", kind, loss, err))
 	}
 	return objects

@@ -33,6 +33,7 @@ func (m matrix) add(s report.Set) {
 		ID: s.Namespace + "/" + s.Name, Kind: cmp.Or(s.Kind, v1alpha1.KindAddonSet), Namespace: s.Namespace, Name: s.Name,
 		Reason: ready.Reason, Message: ready.Message, Troubled: conditions.Troubled(ready.Reason),
 		Revision: s.Status.Revision, Rollout: s.Status.Rollout, History: s.Status.History,
+		Cause: ownCause(s), NextStep: s.Status.NextStep, Waiting: s.Status.Waiting != nil, Steering: s.Steering(),
 	}
 	if shown.Kind != v1alpha1.KindAddonSet {
 		shown.ID += "/crs" // An AddonSet may have its name.
@@ -40,12 +41,12 @@ func (m matrix) add(s report.Set) {
 	for _, a := range s.Spec.Addons {
 		shown.Addons = append(shown.Addons, a.Name)
 	}
-	progress := newProgress(&s.AddonSet, m.now)
+	progress := newProgress(s, m.now)
 	for i := range s.Bindings {
 		b := &s.Bindings[i]
 		row := binding{
 			Set: shown.ID, Namespace: b.Namespace, Cluster: b.Spec.Cluster,
-			Revision: b.Status.Revision, Assigned: b.Spec.Revision, Leaving: b.DeletionTimestamp != nil,
+			Revision: b.Status.Revision, Assigned: b.Spec.Revision, Leaving: b.DeletionTimestamp != nil || b.Spec.Leave, Pinned: progress.controls.Pins[b.Spec.Cluster] != 0,
 			State: stateOf(conditions.ReasonOf(b)), Cause: b.Status.Cause, Cells: cellsOf(shown.Addons, b),
 			Fights: fightsOf(b), Repairs: m.repairs[b.UID], Warnings: b.Status.Warnings,
 		}
@@ -56,6 +57,7 @@ func (m matrix) add(s report.Set) {
 		if b.Status.Since != nil && row.State == stateOf(b.Status.State) {
 			row.Since = b.Status.Since.Time
 		}
+		row.noteRollout(s, b, shown.Cause)
 		if !row.Leaving {
 			row.Stage = progress.count(b, row.Labels)
 		}
@@ -63,6 +65,46 @@ func (m matrix) add(s report.Set) {
 	}
 	shown.Stages = progress.result()
 	put(m.all, "set/"+shown.ID, shown)
+}
+
+// ownCause is the trouble of a set that shows on none of its clusters, or nil.
+func ownCause(s report.Set) *v1alpha1.Cause {
+	ready := s.Ready()
+	own := []string{v1alpha1.ReasonSourceError, v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonUnproven, v1alpha1.ReasonMassPrune}
+	harmedIsShown := slices.ContainsFunc(s.Bindings, func(b v1alpha1.AddonBinding) bool { return s.Harmed(b.Spec.Cluster) })
+	if !slices.Contains(own, ready.Reason) && (ready.Reason != v1alpha1.ReasonHalted || harmedIsShown) {
+		return nil
+	}
+	return &v1alpha1.Cause{Code: ready.Reason, Message: ready.Message, Hint: s.Status.NextStep}
+}
+
+// noteRollout adds what only the set's status knows of a cluster.
+func (row *binding) noteRollout(s report.Set, b *v1alpha1.AddonBinding, own *v1alpha1.Cause) {
+	if len(b.Status.AwaitsTurn) > 0 && b.Status.Cause == nil {
+		row.Turn = new(report.TurnCause(b))
+	}
+	for _, name := range s.Status.Unloaded {
+		if own == nil || b.Status.Cause != nil {
+			break
+		}
+		i := slices.IndexFunc(row.Cells, func(c cell) bool { return c.Addon == name })
+		if i < 0 {
+			i = len(row.Cells)
+			row.Cells = append(row.Cells, cell{Addon: name})
+		}
+		c := &row.Cells[i]
+		c.Health, c.State = cmp.Or(c.Health, c.State), stateUnloaded
+	}
+	if !s.Harmed(b.Spec.Cluster) || row.State == stateOf(v1alpha1.ReasonStale) {
+		return
+	}
+	row.Harm = &v1alpha1.Cause{Code: "halted", Message: s.Ready().Message, Hint: s.Status.NextStep}
+	row.Health, row.State = row.State, stateHarmed
+	for i, c := range row.Cells {
+		if c.State == stateOf(v1alpha1.StateApplied) {
+			row.Cells[i].Health, row.Cells[i].State = c.State, stateHarmed
+		}
+	}
 }
 
 // fightsOf leaves out those that a status keeps from before the cluster was lost or changed.
@@ -88,8 +130,8 @@ func cellsOf(addons []string, b *v1alpha1.AddonBinding) (cells []cell) {
 
 func cellOf(a v1alpha1.AddonStatus, b *v1alpha1.AddonBinding) cell {
 	now := report.Cell(b, a.Name)
-	c := cell{Addon: a.Name, State: stateOf(now)}
-	if now == v1alpha1.StateUnreachable || now == v1alpha1.StateSuspended {
+	c := cell{Addon: a.Name, State: stateOf(now), Version: a.Version, Release: a.Release}
+	if now == v1alpha1.StateUnreachable || now == v1alpha1.StateSuspended || now == v1alpha1.ReasonStale {
 		c.State = stateUnknown
 	}
 	if now == a.State && b.Status.Cause == nil {
@@ -129,26 +171,44 @@ func repairsOf(events []*corev1.Event) map[types.UID][]repair {
 }
 
 type progress struct {
-	set   *v1alpha1.AddonSet
-	now   time.Time
-	named rollout.Stages
+	set      report.Set
+	controls rollout.Controls
+	now      time.Time
+	named    rollout.Selectors
 	// stages has the named ones, then the rest, then the clusters whose labels are not known.
 	stages []stage
 }
 
-func newProgress(s *v1alpha1.AddonSet, now time.Time) *progress {
-	p := &progress{set: s, now: now}
-	p.named, _ = rollout.StagesOf(s) // The set's condition tells of a bad selector.
+func newProgress(s report.Set, now time.Time) *progress {
+	p := &progress{set: s, controls: s.Controls(), now: now}
+	p.named, _ = rollout.SelectorsOf(s.Spec.Rollout) // The set's condition tells of a bad selector.
 	underWay := s.Status.Rollout == v1alpha1.RolloutProgressing || s.Status.Rollout == v1alpha1.RolloutHalted
 	for _, named := range s.Spec.Rollout.Stages {
-		p.stages = append(p.stages, stage{Name: named.Name, Current: underWay && s.Status.Stage == named.Name})
+		p.stages = append(p.stages, stage{Name: named.Name, Gate: p.gate(named), Current: underWay && s.Status.Stage == named.Name})
 	}
-	rest := stage{Name: "the rest", Current: underWay && s.Status.Stage == ""}
+	rest := stage{Name: "the rest", Gate: p.gate(v1alpha1.Stage{Name: rollout.Rest}), Current: underWay && s.Status.Stage == ""}
 	if len(p.stages) == 0 {
 		rest.Name = "all clusters"
 	}
 	p.stages = append(p.stages, rest, stage{Name: "stage unknown"})
 	return p
+}
+
+func (p *progress) gate(stated v1alpha1.Stage) string {
+	mark, waiting := rollout.StageMark(p.set.Status.Revision, stated.Name), p.set.Status.Waiting
+	switch {
+	case waiting != nil && waiting.Stage == stated.Name:
+		return map[string]string{
+			v1alpha1.ReasonHeld: "on hold", v1alpha1.ReasonAwaitingApproval: "awaits approval", v1alpha1.ReasonOutsideWindow: "awaits its window", v1alpha1.ReasonUnproven: "has proved nothing",
+		}[waiting.Reason]
+	case slices.Contains(p.controls.Waived, mark):
+		return "passed without proof"
+	case slices.Contains(p.controls.Approved, mark):
+		return "approved"
+	case stated.Approval:
+		return "needs approval"
+	}
+	return ""
 }
 
 // count returns the name of the cluster's stage. Its labels are nil if they are not known.
@@ -158,8 +218,14 @@ func (p *progress) count(b *v1alpha1.AddonBinding, known labels.Set) string {
 		in = &p.stages[p.named.Of(known)]
 	}
 	in.Clusters++
-	switch rollout.PhaseOf(p.set, b, p.now) {
-	case rollout.Due, rollout.Absent:
+	name := b.Spec.Cluster
+	c := rollout.Cluster{Name: name, Pin: p.controls.Pins[name], Stale: b.Status.State == v1alpha1.ReasonStale, Binding: b}
+	phase := rollout.PhaseOf(rollout.TermsOf(p.set.Spec.Rollout, &p.set.Status), c, p.now)
+	if p.set.Harmed(name) {
+		phase = rollout.Harmed
+	}
+	switch phase {
+	case rollout.Due, rollout.Absent, rollout.Pinned:
 	case rollout.Changing:
 		in.Changing++
 	case rollout.Soaking:

@@ -41,7 +41,7 @@ func TestRows(t *testing.T) {
 	}
 	ready, fights := addons("Ready", "Ready"), []v1alpha1.Cause{{Addon: "dns"}}
 	why := v1alpha1.Cause{Code: "not-ready", Message: "needs Deployment a/b to be ready"}
-	const earlier = -1 // The binding's generation is 0.
+	const earlier = -1 // The binding's turn is 0.
 	for _, c := range []struct {
 		name string
 		status
@@ -49,8 +49,8 @@ func TestRows(t *testing.T) {
 	}{
 		{"new", status{}, "pending: cni pending, dns pending, new pending"},
 		{"ready", status{State: "Ready", Addons: ready}, "ready: cni ready, dns ready"},
-		{"lapsed", status{State: "Ready", Addons: ready, ObservedGeneration: earlier}, "pending: cni pending was ready, dns pending was ready, new pending"},
-		{"a failure stands", status{State: "Failed", Addons: addons("Ready", "Failed", why), ObservedGeneration: earlier},
+		{"lapsed", status{State: "Ready", Addons: ready, Turn: earlier}, "pending: cni pending was ready, dns pending was ready, new pending"},
+		{"a failure stands", status{State: "Failed", Addons: addons("Ready", "Failed", why), Turn: earlier},
 			"failed: cni pending was ready, dns failed +cause, new pending"},
 		{"failed as a whole", status{State: "Failed", Cause: &why, Addons: addons("Ready", "Failed", why)},
 			"failed: cni failed was ready, dns failed was failed, new failed"},

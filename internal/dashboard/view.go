@@ -15,7 +15,11 @@ type state string
 const (
 	stateFight   state = "fight"
 	stateDrifted state = "drifted"
-	// stateUnknown is an add-on on a cluster that is unreachable or suspended.
+	// stateHarmed is a cluster at which a rollout has halted, and its add-ons that are not ready.
+	stateHarmed state = "harmed"
+	// stateUnloaded is an add-on whose source does not load.
+	stateUnloaded state = "unloaded"
+	// stateUnknown is an add-on on a cluster that is unreachable, suspended or stale.
 	stateUnknown state = "unknown"
 )
 
@@ -37,24 +41,32 @@ type head struct {
 
 // set is one of any kind.
 type set struct {
-	ID        string                    `json:"id"`
-	Kind      string                    `json:"kind"`
-	Namespace string                    `json:"namespace"`
-	Name      string                    `json:"name"`
-	Reason    string                    `json:"reason"`
-	Message   string                    `json:"message"`
-	Troubled  bool                      `json:"troubled,omitempty"`
-	Revision  int64                     `json:"revision,omitempty"`
-	Rollout   v1alpha1.RolloutState     `json:"rollout,omitempty"`
-	Addons    []string                  `json:"addons,omitempty"`
-	Stages    []stage                   `json:"stages,omitempty"`
-	History   []v1alpha1.RevisionStatus `json:"history,omitempty"`
+	ID        string `json:"id"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Reason    string `json:"reason"`
+	Message   string `json:"message"`
+	Troubled  bool   `json:"troubled,omitempty"`
+	// Cause is set for trouble that is the set's own, and no cluster's.
+	Cause    *v1alpha1.Cause `json:"cause,omitempty"`
+	NextStep string          `json:"nextStep,omitempty"`
+	Waiting  bool            `json:"waiting,omitempty"`
+	// Steering has a sentence each on the hold, the approvals and the pins.
+	Steering []string                  `json:"steering,omitempty"`
+	Revision int64                     `json:"revision,omitempty"`
+	Rollout  v1alpha1.RolloutState     `json:"rollout,omitempty"`
+	Addons   []string                  `json:"addons,omitempty"`
+	Stages   []stage                   `json:"stages,omitempty"`
+	History  []v1alpha1.RevisionStatus `json:"history,omitempty"`
 }
 
 // stage counts its clusters by how far the set's revision has come on them.
 type stage struct {
-	Name     string `json:"name"`
-	Current  bool   `json:"current,omitempty"`
+	Name    string `json:"name"`
+	Current bool   `json:"current,omitempty"`
+	// Gate says what the stage needs or has been given, if anything.
+	Gate     string `json:"gate,omitempty"`
 	Clusters int    `json:"clusters"`
 	Updated  int    `json:"updated"`
 	Soaking  int    `json:"soaking"`
@@ -72,20 +84,28 @@ type binding struct {
 	Revision  int64             `json:"revision"`
 	Assigned  int64             `json:"assigned"`
 	Leaving   bool              `json:"leaving,omitempty"`
+	Pinned    bool              `json:"pinned,omitempty"`
 	State     state             `json:"state"`
-	Since     time.Time         `json:"since,omitzero"`
-	Cause     *v1alpha1.Cause   `json:"cause,omitempty"`
-	Cells     []cell            `json:"cells,omitempty"`
-	Fights    []v1alpha1.Cause  `json:"fights,omitempty"`
-	Repairs   []repair          `json:"repairs,omitempty"`
-	Warnings  []string          `json:"warnings,omitempty"`
+	// Health is the state that a halt hides, and Harm why the rollout has halted here.
+	Health state           `json:"health,omitempty"`
+	Harm   *v1alpha1.Cause `json:"harm,omitempty"`
+	// Turn says what waits for the cluster's turn.
+	Turn     *v1alpha1.Cause  `json:"turn,omitempty"`
+	Since    time.Time        `json:"since,omitzero"`
+	Cause    *v1alpha1.Cause  `json:"cause,omitempty"`
+	Cells    []cell           `json:"cells,omitempty"`
+	Fights   []v1alpha1.Cause `json:"fights,omitempty"`
+	Repairs  []repair         `json:"repairs,omitempty"`
+	Warnings []string         `json:"warnings,omitempty"`
 }
 
 // cell is one add-on on one cluster.
 type cell struct {
-	Addon string `json:"addon"`
-	State state  `json:"state"`
-	// Health is the state that a fight hides.
+	Addon   string `json:"addon"`
+	State   state  `json:"state"`
+	Version string `json:"version,omitempty"`
+	Release int32  `json:"release,omitempty"`
+	// Health is the state that a fight, a halt or drift hides.
 	Health state `json:"health,omitempty"`
 	// Last is what the binding says of the add-on, if that no longer counts.
 	Last    state            `json:"last,omitempty"`

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -31,9 +30,7 @@ func pickRetired(s *work.State) {
 func hasSuccessor(s *work.State, addon, owner string) bool {
 	return slices.ContainsFunc(s.Store.Entries(addon), func(entry inventory.Entry) bool {
 		states := func(m *plan.Manifest) bool {
-			id := m.Source.ID()
-			id.Namespace = cmp.Or(id.Namespace, entry.Namespace) // Its default is settled later.
-			return id == entry.ID && s.Policies[m.Addon].Writer.Owner == owner
+			return (m.NamespacedID() == entry.ID || m.Source.ID() == entry.ID) && s.Policies[m.Addon].Writer.Owner == owner
 		}
 		had := func(other string) bool {
 			return s.Store.Writer(other).Owner == owner && s.Store.Claims(other, entry.ID)

@@ -26,6 +26,9 @@ func Setup(ctx context.Context, m manager.Manager, opts hub.Options) error {
 	if err != nil {
 		return err
 	}
+	if err := errors.Join(sets.SetupHeartbeat(h), takeover.SetupHeartbeat(takenOver)); err != nil {
+		return err
+	}
 	if err := clusters.Setup(ctx, h, sets.Kind{Hub: h}, takenOver); err != nil || opts.Shard > 0 {
 		return err
 	}

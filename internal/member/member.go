@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"maps"
 	"slices"
 	"strconv"
@@ -55,6 +56,14 @@ type Member struct {
 	Paused bool
 	// Facts are those that the management cluster knows.
 	Facts map[string]string
+}
+
+// ShardOf is stable across releases, so that shards of two releases agree during an upgrade.
+func ShardOf(cluster types.NamespacedName, shards int) int {
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(cluster.String()))
+	sum := hash.Sum64()
+	return int((sum>>32 ^ sum) % uint64(shards)) // FNV's low bits mix poorly.
 }
 
 // Scheme holds the kinds that are read and written on the management cluster.

@@ -6,6 +6,7 @@
 package plan
 
 import (
+	"cmp"
 	"maps"
 
 	"garboard.dev/garboard/api/v1alpha1"
@@ -145,6 +146,13 @@ func (p *Plan) Find(id object.ID) *Step { return p.byID[id] }
 
 // Content returns the manifest without its namespace. Callers must not change it.
 func (m *Manifest) Content() map[string]any { return m.Source.Object }
+
+// NamespacedID is the ID that it has if its kind is namespaced.
+func (m *Manifest) NamespacedID() object.ID {
+	id := m.Source.ID()
+	id.Namespace = cmp.Or(m.statedNamespace, m.defaultNamespace)
+	return id
+}
 
 // Body returns what to apply. Only its top level and metadata are the caller's to change.
 func (s *Step) Body() map[string]any {

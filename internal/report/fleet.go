@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/internal/phrase"
 )
@@ -23,7 +24,8 @@ type Set struct {
 	Bindings []v1alpha1.AddonBinding
 }
 
-func Sets(sets []v1alpha1.AddonSet, bindings []v1alpha1.AddonBinding) []Set {
+// Sets gives each its bindings. What no controller serves at the moment is Stale, whatever its status says.
+func Sets(sets []v1alpha1.AddonSet, bindings []v1alpha1.AddonBinding, now time.Time) []Set {
 	slices.SortFunc(bindings, func(a, b v1alpha1.AddonBinding) int { return cmp.Compare(a.Spec.Cluster, b.Spec.Cluster) })
 	owned := map[types.UID][]v1alpha1.AddonBinding{}
 	for _, b := range bindings {
@@ -34,6 +36,7 @@ func Sets(sets []v1alpha1.AddonSet, bindings []v1alpha1.AddonBinding) []Set {
 	all := make([]Set, len(sets))
 	for i, set := range sets {
 		all[i] = Set{set, owned[set.UID]}
+		all[i].markStale(now)
 	}
 	return all
 }
@@ -63,6 +66,12 @@ func (p Printer) Fleet(sets []Set) {
 		if s.Status.Stage != "" {
 			p.Line("Stage: %s", s.Status.Stage)
 		}
+		for _, line := range s.Steering() {
+			p.Line("%s", line)
+		}
+		if s.Status.NextStep != "" {
+			p.Line("Next: %s", s.Status.NextStep)
+		}
 		if len(s.Bindings) > 0 {
 			p.Line("")
 			p.table("", s.matrix())
@@ -85,7 +94,7 @@ func Cell(b *v1alpha1.AddonBinding, addon string) v1alpha1.State {
 	} else if b.Spec.SetKind != "" {
 		state = v1alpha1.StateApplied // A set that is taken over does not follow a source once it is applied.
 	}
-	if status.ObservedGeneration != b.Generation && state != v1alpha1.StateFailed {
+	if !conditions.Current(b) && state != v1alpha1.StateFailed {
 		return v1alpha1.StatePending
 	}
 	return state
@@ -104,16 +113,24 @@ func (s Set) matrix() [][]string {
 		}
 	}
 	rows := [][]string{append([]string{"CLUSTER", "REVISION"}, addons...)}
+	pins := s.Controls().Pins
 	for _, b := range s.Bindings {
 		revision := strconv.FormatInt(b.Spec.Revision, 10)
-		if b.DeletionTimestamp != nil {
+		if b.DeletionTimestamp != nil || b.Spec.Leave {
 			revision = "leaving"
 		} else if b.Status.Revision != b.Spec.Revision && b.Status.Revision != 0 {
 			revision = fmt.Sprintf("%d to %d", b.Status.Revision, b.Spec.Revision)
 		}
+		if pins[b.Spec.Cluster] != 0 {
+			revision += " (pinned)"
+		}
 		row := []string{b.Spec.Cluster, revision}
 		for _, name := range addons {
-			row = append(row, strings.ToLower(string(cmp.Or(Cell(&b, name), "-"))))
+			cell := strings.ToLower(string(cmp.Or(Cell(&b, name), "-")))
+			if i := slices.IndexFunc(b.Status.Addons, func(a v1alpha1.AddonStatus) bool { return a.Name == name && a.Version != "" }); i >= 0 {
+				cell += " " + b.Status.Addons[i].Version
+			}
+			row = append(row, cell)
 		}
 		rows = append(rows, row)
 	}
@@ -145,6 +162,9 @@ func (p Printer) fleetCauses(s Set) {
 		for _, a := range b.Status.Addons {
 			add("Add-on "+a.Name, a.Causes...)
 		}
+		if len(b.Status.AwaitsTurn) > 0 {
+			add(v1alpha1.ReasonWaiting, TurnCause(&b))
+		}
 		add(v1alpha1.ReasonFight, b.Status.Fights...)
 		for _, warning := range b.Status.Warnings {
 			add("Warning", v1alpha1.Cause{Message: warning})
@@ -159,6 +179,11 @@ func (p Printer) fleetCauses(s Set) {
 		}
 		p.indented(strings.TrimSpace(t.Object+"  "+t.Source), others, t.Detail, t.Hint)
 	}
+}
+
+// TurnCause is for a binding that has something in AwaitsTurn.
+func TurnCause(b *v1alpha1.AddonBinding) v1alpha1.Cause {
+	return v1alpha1.Cause{Code: string(diag.Turn), Message: "needs the cluster's turn for " + strings.Join(b.Status.AwaitsTurn, ", ")}
 }
 
 func someOf(names []string) string { return phrase.Some(names, mostListed) }
@@ -198,6 +223,7 @@ type (
 		Namespace string                  `json:"namespace"`
 		Name      string                  `json:"name"`
 		Status    v1alpha1.AddonSetStatus `json:"status"`
+		Controls  jsonControls            `json:"controls"`
 		Clusters  []jsonCluster           `json:"clusters"`
 	}
 	jsonCluster struct {
@@ -210,7 +236,7 @@ type (
 func FleetJSON(w io.Writer, sets []Set) error {
 	out := make([]jsonSet, len(sets))
 	for i, s := range sets {
-		out[i] = jsonSet{cmp.Or(s.Kind, v1alpha1.KindAddonSet), s.Namespace, s.Name, s.Status, []jsonCluster{}}
+		out[i] = jsonSet{cmp.Or(s.Kind, v1alpha1.KindAddonSet), s.Namespace, s.Name, s.Status, s.jsonControls(), []jsonCluster{}}
 		for _, b := range s.Bindings {
 			out[i].Clusters = append(out[i].Clusters, jsonCluster{b.Spec.Cluster, b.Spec.Revision, b.Status})
 		}

@@ -29,7 +29,7 @@ func TestGoodNewsLapsesWithANewAssignment(t *testing.T) {
 	} {
 		for generation, want := range []string{c.seen, c.reassigned} {
 			b := &v1alpha1.AddonBinding{Status: c.status}
-			b.Generation = int64(generation)
+			b.Generation, b.Spec.Turn = int64(generation), int64(generation)
 			if got := fmt.Sprintf("%s %v", conditions.ReasonOf(b), []v1alpha1.State{report.Cell(b, "a"), report.Cell(b, "b"), report.Cell(b, "c")}); got != want {
 				t.Errorf("%+v at generation %d: got %q, want %q", c.status, generation, got, want)
 			}

@@ -34,6 +34,10 @@ type Snapshot struct {
 	Addons     []Pinned `json:"addons"`
 	// Partial says that some add-on did not load. Nothing may be deleted then: it could be that add-on's, or have moved to it.
 	Partial bool `json:"partial,omitempty"`
+	// Restores says that a rollback made it.
+	Restores bool `json:"restores,omitempty"`
+	// Rejected holds the changes that the sources have, and a rollback keeps out.
+	Rejected []Rejection `json:"rejected,omitempty"`
 }
 
 // Variables are those that a set's add-ons share.
@@ -78,8 +82,9 @@ func (s *Snapshot) whole(p Pinned) Pinned {
 	return p
 }
 
-// same compares as stored, where nil and empty are one.
+// same compares as stored, where nil and empty are one. A Secret that has been moved or restored has another UID, which is no change.
 func same(a, b Pinned) bool {
+	a.SecretUID, b.SecretUID = "", ""
 	first, _ := json.Marshal(a) // They hold nothing that could fail.
 	second, _ := json.Marshal(b)
 	return bytes.Equal(first, second)
@@ -105,7 +110,7 @@ func (s *Snapshot) Changed(earlier *Snapshot) (names []string) {
 
 // Supersedes reports whether s, which may be nil, is worth a revision after earlier.
 func (s *Snapshot) Supersedes(earlier *Snapshot) bool {
-	return s != nil && (len(s.Changed(earlier)) > 0 || (earlier.Partial && !s.Partial))
+	return s != nil && (len(s.Changed(earlier)) > 0 || (earlier.Partial && !s.Partial) || !slices.Equal(s.RolledBack(), earlier.RolledBack()))
 }
 
 func (s *Snapshot) encode() ([]byte, error) {
@@ -145,3 +150,6 @@ func decode(packed []byte) (*Snapshot, error) {
 	}
 	return s, nil
 }
+
+// Unreadable reports whether an error is one of those.
+func Unreadable(err error) bool { return errors.Is(err, ErrLost) || errors.Is(err, ErrNewer) }

@@ -5,15 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -28,7 +24,6 @@ import (
 	"garboard.dev/garboard/internal/manifest"
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/parallel"
-	"garboard.dev/garboard/internal/work"
 )
 
 // Sources is all that a set's sources may use: objects of its own namespace, and allowed hosts.
@@ -102,8 +97,14 @@ func (s Sources) Take(ctx context.Context, set *v1alpha1.AddonSet, file *config.
 	return t
 }
 
+// Unloaded names the add-ons that do not load.
+func (t Taken) Unloaded() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.broken)), func(name string) bool { return !t.broken[name] })
+}
+
 // Over returns the snapshot to follow base, which may be nil. An add-on that does not load stays
 // as it is in base, variables included, or out, and so do its dependants. If nothing loads, it returns base.
+// A change that base has rejected stays out too.
 func (t Taken) Over(base *Snapshot) *Snapshot {
 	failing := maps.Clone(t.broken)
 	for range t.all.Addons {
@@ -124,13 +125,9 @@ func (t Taken) Over(base *Snapshot) *Snapshot {
 			next.Addons = append(next.Addons, base.whole(p))
 		}
 	}
-	for i, p := range next.Addons {
-		next.Addons[i].DependsOn = slices.DeleteFunc(slices.Clone(p.DependsOn), func(name string) bool {
-			_, there := next.find(name)
-			return !there
-		})
-	}
-	return &next
+	over := next.withholding(base, failing)
+	over.dropDanglingDependencies()
+	return over
 }
 
 func (s Sources) pin(ctx context.Context, set *v1alpha1.AddonSet, source addon.Source) (p Pinned, problems diag.Problems) {
@@ -246,87 +243,6 @@ func (s Sources) fetch(ctx context.Context, set *v1alpha1.AddonSet, source *addo
 		}
 	}
 	return source.Fetch(ctx, fetch.Holding{Pins: nested, From: &fetch.Fetcher{Tenant: tenant}})
-}
-
-// Opened is a revision on the local disk, and rendered as far as it is the same for every cluster.
-type Opened struct {
-	Sources  []addon.Source
-	Policies map[string]work.Policy
-	Reserved []netip.Addr
-	// Partial is as in Snapshot.
-	Partial    bool
-	incomplete bool
-}
-
-// Whole is false if a source could not be fetched, so that it is worth opening again.
-func (o *Opened) Whole() bool { return !o.incomplete }
-
-// Settings returns what a set's add-ons share on every cluster.
-func Settings(inventoryNamespace string) addon.Settings {
-	return addon.Settings{Namespace: "default", InventoryNamespace: inventoryNamespace, RenderLimit: 30 * time.Second}
-}
-
-// Open makes a snapshot ready to apply. It puts files in dir, which must stay for as long as the result is in use.
-func (s Sources) Open(ctx context.Context, set *v1alpha1.AddonSet, snapshot *Snapshot, dir string) (*Opened, diag.Problems) {
-	// Whoever may write Secrets in the namespace may have written this one.
-	sources, problems := snapshot.sources(Place(set))
-	if len(problems) > 0 {
-		return nil, problems
-	}
-	o := &Opened{Sources: sources, Policies: map[string]work.Policy{}, Reserved: addon.Addresses(snapshot.ReserveIPs), Partial: snapshot.Partial}
-	var mu sync.Mutex
-	var wg parallel.Group
-	for i, p := range snapshot.Addons {
-		wg.Go(func() {
-			source := &o.Sources[i]
-			if source.Enabled == v1alpha1.Off {
-				return
-			}
-			policy, problems := source.Policy()
-			var missing diag.Problems
-			if len(problems) == 0 {
-				missing = s.bring(ctx, set, source, p, filepath.Join(dir, strconv.Itoa(i)))
-			}
-			problems = append(problems, missing...)
-			if len(problems) > 0 {
-				source.Spoil(problems)
-			} else {
-				// Each cluster's run reports the problems. A key may come, as a server may come back.
-				faults := source.Prerender(ctx, Settings(set.Spec.InventoryNamespace))
-				missing = slices.DeleteFunc(slices.Clone(faults), func(p diag.Problem) bool { return p.Code != diag.KeyMissing })
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			o.Policies[p.Name] = policy
-			o.incomplete = o.incomplete || len(missing) > 0 || ctx.Err() != nil
-		})
-	}
-	wg.Wait()
-	return o, nil
-}
-
-// sources checks the add-ons as if a set stated them.
-func (s *Snapshot) sources(place string) ([]addon.Source, diag.Problems) {
-	list := s.with()
-	list.ReserveIPs = s.ReserveIPs
-	for _, p := range s.Addons {
-		if p.Shared != nil {
-			p.Enabled = "" // It names its own variables, and is checked with them below.
-		}
-		list.Addons = append(list.Addons, p.Addon)
-	}
-	file, problems := config.OfSet(list, place, nil)
-	sources := addon.Listed(file.Entries())
-	for i, p := range s.Addons {
-		if p.Shared != nil {
-			p.DependsOn = nil
-			alone, own := config.OfSet(p.Shared.with(p.Addon), place, nil)
-			entry := alone.Entries()[0]
-			sources[i].Shared, sources[i].Enabled = entry.Shared, entry.Enabled
-			problems = append(problems, own...)
-		}
-	}
-	return sources, problems
 }
 
 // bring makes a source local, and confines it to its own files.

@@ -18,9 +18,11 @@ import (
 )
 
 const (
-	secretType        = "garboard.dev/revision"
-	labelNumber       = "garboard.dev/revision"
-	annotationChanged = "garboard.dev/changed"
+	secretType           = "garboard.dev/revision"
+	labelNumber          = "garboard.dev/revision"
+	annotationChanged    = "garboard.dev/changed"
+	annotationRolledBack = "garboard.dev/rolled-back"
+	annotationPurpose    = "garboard.dev/purpose"
 	// The first Secret of a revision names the others under partsKey.
 	snapshotKey, partsKey = "snapshot.json.gz", "parts"
 	partSize              = 900 << 10
@@ -31,9 +33,22 @@ type Info struct {
 	Number  int64
 	Created metav1.Time
 	Changed []string
+	// RolledBack is as in Snapshot.
+	RolledBack []string
+	Purpose    Purpose
 
 	secrets []metav1.PartialObjectMetadata
 }
+
+// Purpose is why a revision was made, if not for a change to the sources.
+type Purpose string
+
+const (
+	// Restoration stands in for an earlier revision that a rollback cannot take as it is.
+	Restoration Purpose = "restoration"
+	// Arrival is the sources as a set had them when it came without its revisions. It is never rolled out.
+	Arrival Purpose = "arrival"
+)
 
 // Owner is a set, as the objects that it owns know it.
 type Owner struct {
@@ -93,7 +108,13 @@ func List(ctx context.Context, reader client.Reader, set Owner) ([]Info, error) 
 		}
 		parts[number] = append(parts[number], secret)
 		if secret.Name == secretName(set, number) {
-			all = append(all, Info{Number: number, Created: secret.CreationTimestamp, Changed: strings.FieldsFunc(secret.Annotations[annotationChanged], func(r rune) bool { return r == '\n' })})
+			lines := func(key string) []string {
+				return strings.FieldsFunc(secret.Annotations[key], func(r rune) bool { return r == '\n' })
+			}
+			all = append(all, Info{
+				Number: number, Created: secret.CreationTimestamp, Purpose: Purpose(secret.Annotations[annotationPurpose]),
+				Changed: lines(annotationChanged), RolledBack: lines(annotationRolledBack),
+			})
 		}
 	}
 	for i := range all {
@@ -104,7 +125,8 @@ func List(ctx context.Context, reader client.Reader, set Owner) ([]Info, error) 
 }
 
 // Save stores a revision. Its first Secret comes last, so that it appears whole or not at all.
-func Save(ctx context.Context, writer client.Writer, set Owner, number int64, s *Snapshot, changed []string) error {
+func Save(ctx context.Context, writer client.Writer, set Owner, s *Snapshot, info Info) error {
+	number := info.Number
 	packed, err := s.encode()
 	if err != nil {
 		return err
@@ -124,7 +146,13 @@ func Save(ctx context.Context, writer client.Writer, set Owner, number int64, s 
 		first.Data[partsKey] = fmt.Appendln(first.Data[partsKey], part.Name)
 	}
 	first.Name = secretName(set, number)
-	first.Annotations = map[string]string{annotationChanged: strings.Join(changed, "\n")}
+	first.Annotations = map[string]string{annotationChanged: strings.Join(info.Changed, "\n")}
+	if len(s.Rejected) > 0 {
+		first.Annotations[annotationRolledBack] = strings.Join(s.RolledBack(), "\n")
+	}
+	if info.Purpose != "" {
+		first.Annotations[annotationPurpose] = string(info.Purpose)
+	}
 	if err := writer.Create(ctx, first); err != nil {
 		return fmt.Errorf("storing revision %d: %w", number, err)
 	}

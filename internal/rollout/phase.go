@@ -1,137 +1,151 @@
 package rollout
 
 import (
-	"fmt"
-	"slices"
+	"cmp"
 	"time"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/apierror"
 )
 
 // Phase is where one cluster is in a rollout.
 type Phase int
 
 const (
-	// Due waits for a free place.
+	// Due waits for its turn.
 	Due Phase = iota
-	// Absent cannot be changed: it is paused, leaving or unreachable.
+	// Absent cannot have its turn: it is paused, unreachable or unserved.
 	Absent
-	// Changing has been given the revision, and is not sound with it yet.
+	// Changing has its turn, and is not sound with it yet.
 	Changing
 	// Soaking is sound, but has not been so for long enough.
 	Soaking
 	// Updated has passed.
 	Updated
-	// Harmed has failed with the revision, or has been worse for too long.
+	// Harmed has failed in its turn, or has been worse for too long.
 	Harmed
+	// Pinned is outside the rollout.
+	Pinned
 )
 
-// PhaseOf is where a binding's cluster is in the rollout that the set's status tells of.
-func PhaseOf(set *v1alpha1.AddonSet, b *v1alpha1.AddonBinding, now time.Time) Phase {
-	in := patience(set)
-	in.Target, in.LastGood = set.Status.Revision, set.Status.LastGoodRevision
-	in.Now = now
-	// The last good revision has proved itself, so nothing soaks or times out with it.
-	if in.Target == in.LastGood && b.Spec.Revision == in.Target && b.Status.Revision == in.Target {
-		if b.Status.Broken {
-			return Harmed
-		}
-		return Updated
-	}
-	paused := b.Status.Cause != nil && b.Status.Cause.Code == v1alpha1.CodePaused
-	return newDecider(in).phase(Cluster{Name: b.Spec.Cluster, Paused: paused || b.DeletionTimestamp != nil, Binding: b})
+// PhaseOf is where a binding's cluster is in the rollout that the status of its set tells of.
+func PhaseOf(terms Terms, c Cluster, now time.Time) Phase {
+	cause := c.Binding.Status.Cause
+	c.Paused = c.Paused || (cause != nil && cause.Code == v1alpha1.CodePaused)
+	d := decider{Input: Input{Terms: terms, Now: now}}
+	return d.phase(c)
 }
+
+// unreachable also holds for a cluster that does not let its set's identity in.
+func (c Cluster) unreachable() bool {
+	status := c.Binding.Status
+	return status.State == v1alpha1.StateUnreachable || (status.Cause != nil && status.Cause.Code == string(apierror.Forbidden.Code()))
+}
+
+func (c Cluster) away() bool { return c.Paused || c.Stale || c.unreachable() }
+
+// onTarget reports whether the cluster's last turn gave it what it should have now.
+func (d *decider) onTarget(c Cluster) bool {
+	spec := c.Binding.Spec
+	return spec.Leave == c.Left && (c.Left || spec.Revision == d.Target)
+}
+
+// hasPlace reports whether a cluster's change counts against MaxUnavailable. A first install does not.
+func (c Cluster) hasPlace() bool { return c.Binding.Spec.Turn > 0 || c.Binding.Spec.Baseline != nil }
 
 func (d *decider) phase(c Cluster) Phase {
-	spec, status := c.Binding.Spec, c.Binding.Status
-	unreachable := status.State == v1alpha1.StateUnreachable
-	switch {
-	case c.Paused:
-		return Absent
-	case spec.Revision != d.Target && (unreachable || status.Revision == 0):
-		return Absent
-	case spec.Revision != d.Target:
-		return Due
-	case status.Revision != d.Target && unreachable:
-		// It must not get the change when it comes back, out of order and perhaps after a halt.
-		if status.Revision != 0 {
-			d.Assign[c.Name] = status.Revision
-		}
-		return Absent
-	case status.Revision == d.Target && status.ObservedGeneration == c.Binding.Generation && status.Since != nil && status.SoundChangedAt != nil:
-		return d.judge(c)
-	default:
-		// If its shard is down, it keeps its place, or all would change at once when that returns.
-		return Changing
+	phase := d.phaseOfTurn(c)
+	// To pin a cluster where it is must not hide what the target does to it.
+	watched := c.Pin == d.Target && (phase == Changing || phase == Soaking || phase == Harmed)
+	if c.Pin != 0 && !watched {
+		return Pinned
 	}
+	return phase
 }
 
-// judge is for a cluster that the target has reached.
-func (d *decider) judge(c Cluster) Phase {
-	status := c.Binding.Status
-	soaked := status.SoundChangedAt.Add(d.Soak)
-	unreachable := status.State == v1alpha1.StateUnreachable
-	why := fmt.Sprintf("is less healthy than before, after %s", d.Timeout)
-	since := status.SoundChangedAt.Time
-	if unreachable {
-		why = "stopped answering after the change"
+func (d *decider) phaseOfTurn(c Cluster) Phase {
+	b := c.Binding
+	waiting := Due
+	if c.away() {
+		waiting = Absent
+	} else if b.Status.State == "" {
+		waiting = Changing // Its first report comes soon, and there is no baseline without one.
 	}
+	awaits := Arrived(b) && len(b.Status.AwaitsTurn) > 0
 	switch {
-	case status.Broken:
-		why = "failed"
-		since = time.Time{}
-	case status.State == v1alpha1.StateSuspended:
-		return Changing // It has yet to notice that it is resumed.
-	case !status.Sound:
-	case unreachable && !soaked.Before(status.Since.Time):
-		since = status.Since.Time
-	case d.before(soaked):
-		return Soaking
-	default:
+	case !d.onTarget(c):
+		return waiting
+	case !Begun(b.Spec) && c.away():
+		return Absent
+	case !Begun(b.Spec):
+		return Changing
+	case d.OnTrial(b.Spec) && Arrived(b) && b.Status.Broken:
+		return Harmed
+	case d.OnTrial(b.Spec) && c.hasPlace() && (!Arrived(b) || !b.Status.Passed):
+		return d.inFlight(c)
+	case awaits:
+		return waiting
+	case Arrived(b) && (b.Status.Passed || !d.OnTrial(b.Spec)):
 		return Updated
+	case c.away():
+		return Absent
+	case b.Status.Sound:
+		return Soaking
 	}
-	if d.before(since.Add(d.Timeout)) {
-		return Changing
-	}
-	if d.Halt == "" {
-		d.Halt = "cluster " + c.Name + " " + why
-		d.Culprit = c.Name
-	}
-	return Harmed
+	return Changing
 }
 
-// BaselineOf keeps what Compare needs of a status.
-func BaselineOf(status *v1alpha1.AddonBindingStatus) *v1alpha1.Baseline {
-	baseline := &v1alpha1.Baseline{ClusterUID: status.ClusterUID}
-	for _, a := range status.Addons {
-		baseline.Addons = append(baseline.Addons, v1alpha1.AddonBaseline{Name: a.Name, Ready: a.Ready, Unready: a.Unready, Failure: failure(a)})
+// inFlight is for a cluster whose turn has begun. Whatever keeps it from being seen, it keeps its place:
+// it may be harmed, and all would change at once when it is back.
+func (d *decider) inFlight(c Cluster) Phase {
+	status := c.Binding.Status
+	// An earlier release did not note that a cluster had passed.
+	if c.Binding.Spec.Turn == 0 && c.unreachable() && status.Sound && status.Since != nil && status.SoundChangedAt != nil && status.SoundChangedAt.Add(d.Soak).Before(status.Since.Time) {
+		return Absent
 	}
-	return baseline
+	if c.unreachable() && !c.Paused && !c.Stale && status.Since != nil && !d.before(status.Since.Add(d.Timeout)) {
+		return Harmed
+	}
+	if Arrived(c.Binding) && status.Sound {
+		return Soaking
+	}
+	return Changing
 }
 
-// Compare reports whether an add-on has failed, or is less healthy, than in a baseline, which may be nil.
-// Trouble that was there before is no fault of the change.
-func Compare(now *v1alpha1.AddonBindingStatus, baseline *v1alpha1.Baseline) (failed, worse bool) {
-	if baseline == nil || baseline.ClusterUID != now.ClusterUID {
-		return now.State == v1alpha1.StateFailed, false
+// harmOf words what has happened to a Harmed cluster.
+func (d *decider) harmOf(c Cluster) string {
+	status := c.Binding.Status
+	switch {
+	case !status.Broken:
+		return "stopped answering after the change"
+	case status.State == v1alpha1.StateFailed:
+		return "failed"
+	case status.Harm != "":
+		return "is less healthy than before, after " + d.Timeout.String() + ": " + status.Harm
 	}
-	whole := !slices.ContainsFunc(baseline.Addons, func(a v1alpha1.AddonBaseline) bool { return a.Unready > 0 })
-	for _, a := range now.Addons {
-		var before v1alpha1.AddonBaseline
-		if i := slices.IndexFunc(baseline.Addons, func(b v1alpha1.AddonBaseline) bool { return b.Name == a.Name }); i >= 0 {
-			before = baseline.Addons[i]
-		}
-		failed = failed || (a.State == v1alpha1.StateFailed && (a.Unready > before.Unready || failure(a) != before.Failure))
-		// A cluster that was not whole, such as one with no nodes, may gain objects that are not ready either.
-		worse = worse || (a.Unready > before.Unready && (whole || a.Ready < before.Ready))
-	}
-	return failed, worse
+	return "has not settled after " + d.Timeout.String()
 }
 
-// failure is what has failed, and in what way. The message is left out, because it may count restarts.
-func failure(a v1alpha1.AddonStatus) string {
-	if a.State != v1alpha1.StateFailed || len(a.Causes) == 0 {
-		return ""
+// proves reports whether a cluster speaks for the target.
+func (d *decider) proves(c Cluster) bool {
+	b := c.Binding
+	if b == nil || c.Pin != 0 || c.Left || b.Spec.Revision != d.Target || !Arrived(b) {
+		return false
 	}
-	return a.Causes[0].Code + " " + a.Causes[0].Object
+	return b.Spec.Excused || d.out.Assign[c.Name].Excused || (b.Status.Passed && b.Status.Unproven == "" && !b.Status.Unchecked && !c.Stale)
+}
+
+// whyNoProof completes a sentence about a cluster that does not.
+func (d *decider) whyNoProof(c Cluster) string {
+	switch {
+	case c.Pin != 0:
+		return "is pinned"
+	case c.Paused:
+		return "is paused"
+	case c.Stale:
+		return "is served by no controller"
+	case c.unreachable():
+		return "does not answer"
+	}
+	return cmp.Or(c.Binding.Status.Unproven, "does not run it")
 }

@@ -1,93 +1,114 @@
-// Package rollout decides which cluster gets which revision. It is a pure
-// function of the bindings, so a restart or a new leader changes nothing.
+// Package rollout decides which cluster changes when, and whether a change has done harm. It is
+// a pure function of what is stored, so a restart or a new leader changes nothing, and it knows no kind of set.
+//
+// A change reaches a cluster in a turn. Decide gives out the turns. Whoever keeps the cluster calls Begin before
+// the first write, and Judge after each look at the result.
 package rollout
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"math"
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
-
 	"garboard.dev/garboard/api/v1alpha1"
-	"garboard.dev/garboard/internal/member"
 )
 
-// Cluster is one that the set matches.
+// Cluster is one that the set matches, or has a binding for.
 type Cluster struct {
 	Name string
-	// Stage counts from 0.
+	// Stage is its index in Input.Stages.
 	Stage  int
 	Paused bool
+	// Stale says that no controller serves it.
+	Stale bool
+	// Left says that the set no longer matches it, and Gone that it has no entry either.
+	Left, Gone bool
+	// Pin is the revision that it is to stay at, or 0.
+	Pin int64
 	// Binding is nil for a new cluster.
 	Binding *v1alpha1.AddonBinding
 }
 
-// Input is all that a decision depends on.
-type Input struct {
-	// Target is the revision to roll out, which was made at Began. LastGood is 0 until a rollout has completed.
-	Target, LastGood int64
-	Began, Now       time.Time
-	MaxUnavailable   int
-	Soak, Timeout    time.Duration
-	Clusters         []Cluster
+// Stage is what the rollout of the target needs to know of one.
+type Stage struct {
+	Name string
+	// NeedsApproval says that the target may not enter it yet, and Waived that it may pass without proof.
+	NeedsApproval, Waived bool
+	// OpensAt is when its next window begins. It is zero while clusters may change.
+	OpensAt time.Time
 }
 
-// Decision is what to do now.
+// Input is all that a decision depends on. LastGood is 0 until a rollout has completed.
+type Input struct {
+	Terms
+	// Good lists the revisions whose rollouts have completed, oldest first.
+	Good []int64
+	// Restores says that the target was made by a rollback.
+	Restores       bool
+	Now            time.Time
+	MaxUnavailable int
+	// Stages ends with that of the clusters which no other has.
+	Stages   []Stage
+	Clusters []Cluster
+
+	// Halt is that of the last decision, and Halts counts all so far. Lift is the number of one that a person has lifted.
+	Halt        *v1alpha1.Halt
+	Halts, Lift int64
+	Held        bool
+	// Clears says that a cluster which leaves loses the add-ons. Most may do so only with MayEmpty.
+	// Reselected says that the selector has changed since clusters last could leave.
+	Clears, MayEmpty, Reselected bool
+}
+
+// Decision is what to do now. Halt and LastGood must be stored before any binding is written.
 type Decision struct {
-	// Assign holds the clusters that are to get another revision.
-	Assign map[string]int64
-	State  v1alpha1.RolloutState
+	// Assign holds the bindings that are to be made or changed, by cluster.
+	Assign map[string]v1alpha1.AddonBindingSpec
+	// Unbind names the clusters whose bindings are to go.
+	Unbind   []string
+	State    v1alpha1.RolloutState
+	LastGood int64
 	// Stage is the one under way, or -1.
-	Stage int
-	// Halt says why the rollout has halted, and Culprit at which cluster.
-	Halt, Culprit string
+	Stage   int
+	Halt    *v1alpha1.Halt
+	Waiting *v1alpha1.Wait
+	// Emptying says that clusters are kept from leaving, because they are most of the set's.
+	Emptying bool
 	// Wake is when the passing of time alone changes the decision, or zero.
 	Wake time.Time
 }
 
 type decider struct {
 	Input
-	Decision
-}
-
-func newDecider(in Input) *decider {
-	return &decider{Input: in, Decision: Decision{Assign: map[string]int64{}, State: v1alpha1.RolloutProgressing, Stage: -1}}
+	out Decision
+	// bound holds the clusters that take turns, and phases where each is.
+	bound  []Cluster
+	phases map[string]Phase
 }
 
 // Decide moves a rollout on.
 func Decide(in Input) Decision {
-	d := newDecider(in)
+	d := &decider{Input: in, phases: map[string]Phase{}}
+	d.out = Decision{Assign: map[string]v1alpha1.AddonBindingSpec{}, State: v1alpha1.RolloutProgressing, Stage: -1, LastGood: in.LastGood}
+	d.carryHalt()
+	d.out.Emptying = d.emptying()
 	initial := d.initial()
-	by := map[Phase][]Cluster{}
 	for _, c := range in.Clusters {
-		switch {
-		case c.Binding == nil:
-			d.Assign[c.Name] = initial
-			by[Changing] = append(by[Changing], c)
-		case in.Target != in.LastGood:
-			phase := d.phase(c)
-			by[phase] = append(by[phase], c)
-		case !c.Paused && c.Binding.Spec.Revision != in.Target:
-			// It has proved itself, so this is a straggler or a way out of trouble.
-			d.Assign[c.Name] = in.Target
-		}
+		d.admit(c, initial)
 	}
-	switch {
-	case in.Target == in.LastGood:
-		d.State = v1alpha1.RolloutComplete
-	case len(by[Harmed]) > 0:
-		d.State = v1alpha1.RolloutHalted
-		d.Stage = by[Harmed][0].Stage
-	default:
-		d.advance(by)
+	for _, c := range d.bound {
+		d.phases[c.Name] = d.phase(c)
 	}
-	return d.Decision
+	d.settleHalt()
+	for _, c := range d.bound {
+		d.outOfTurn(c)
+	}
+	if d.out.Halt != nil {
+		d.out.State = v1alpha1.RolloutHalted
+	} else {
+		d.advance()
+	}
+	return d.out
 }
 
 // initial is the revision for a new cluster: the last good one, or else what most clusters have.
@@ -95,7 +116,7 @@ func (d *decider) initial() int64 {
 	counts := map[int64]int{}
 	most := d.Target
 	for _, c := range d.Clusters {
-		if c.Binding != nil {
+		if c.Binding != nil && !c.Left && c.Pin == 0 {
 			revision := c.Binding.Spec.Revision
 			counts[revision]++
 			if counts[revision] > counts[most] {
@@ -103,10 +124,122 @@ func (d *decider) initial() int64 {
 			}
 		}
 	}
-	if len(counts) == 0 {
-		return d.Target // It is a first install.
-	}
 	return cmp.Or(d.LastGood, most)
+}
+
+// emptying is true if most clusters would be cleared. One cluster that is relabelled by itself is meant to go.
+func (d *decider) emptying() bool {
+	var bound, leaving int
+	for _, c := range d.Clusters {
+		if c.Binding != nil && !c.Gone {
+			bound++
+			if c.Left && !c.Binding.Spec.Leave {
+				leaving++
+			}
+		}
+	}
+	return d.Clears && !d.MayEmpty && 2*leaving > bound && (leaving > 1 || d.Reselected)
+}
+
+// admit binds a new cluster and lets go of one that has left. The others take part in the rollout.
+func (d *decider) admit(c Cluster, initial int64) {
+	b := c.Binding
+	switch {
+	case b == nil:
+		c.Binding = &v1alpha1.AddonBinding{Spec: v1alpha1.AddonBindingSpec{Revision: cmp.Or(c.Pin, initial)}}
+		d.out.Assign[c.Name] = c.Binding.Spec
+	case c.Gone || (c.Left && !d.Clears):
+		d.haltIfTroubled(c, "left the set")
+		d.out.Unbind = append(d.out.Unbind, c.Name)
+		return
+	case c.Left && b.Spec.Leave && Begun(b.Spec) && Arrived(b) && (b.Status.Passed || b.Spec.Excused):
+		d.out.Unbind = append(d.out.Unbind, c.Name)
+		return
+	case c.Left && !b.Spec.Leave:
+		d.haltIfTroubled(c, "left the set")
+	case c.Pin != 0 && c.Pin != b.Spec.Revision:
+		d.haltIfTroubled(c, "was pinned")
+	}
+	d.bound = append(d.bound, c)
+}
+
+// outOfTurn makes the changes to a binding that need no free place.
+func (d *decider) outOfTurn(c Cluster) {
+	spec, status, phase := c.Binding.Spec, c.Binding.Status, d.phases[c.Name]
+	_, assigned := d.out.Assign[c.Name]
+	// A change to a fact may be the cure, or the rest of the change under way.
+	follows := len(status.AwaitsTurn) > 0 && Arrived(c.Binding) && !d.Held &&
+		(phase == Harmed || (d.out.Halt == nil && c.hasPlace() && len(spec.Deferred) == 0 && (phase == Changing || phase == Soaking)))
+	switch {
+	case assigned:
+	case spec.Turn == 0 && status.Revision != 0 && status.Revision != spec.Revision && c.away() && spec.Baseline != nil:
+		d.withdraw(c) // An earlier release gave revisions to clusters that were away.
+	case c.Paused && Begun(spec):
+	case spec.Turn == 0 && status.Revision == 0 && !c.Left && cmp.Or(c.Pin, d.LastGood, spec.Revision) != spec.Revision:
+		spec.Revision = cmp.Or(c.Pin, d.LastGood) // It has never answered.
+		d.out.Assign[c.Name] = spec
+	case !Begun(spec) && c.away():
+		d.withdraw(c)
+	case c.away():
+	case c.Pin != 0:
+		if spec.Revision != c.Pin || spec.Leave {
+			d.giveTurn(c, c.Pin)
+		}
+	case follows || d.goesBack(c) || (spec.Leave && !c.Left):
+		d.giveTurn(c, d.Target)
+	case !Begun(spec) && !d.undoes(c) && (d.Held || d.out.Halt != nil || phase == Due):
+		d.withdraw(c)
+	}
+}
+
+// goesBack reports whether the target only takes a change back on this cluster.
+func (d *decider) goesBack(c Cluster) bool {
+	spec := c.Binding.Spec
+	return d.phases[c.Name] == Due && !c.Left && spec.Revision != d.Target && Begun(spec) && d.undoes(c)
+}
+
+func (d *decider) undoes(c Cluster) bool {
+	baseline, status := c.Binding.Spec.Baseline, c.Binding.Status
+	if baseline == nil || (!Begun(c.Binding.Spec) && c.Binding.Spec.Revision != d.Target) {
+		return false
+	}
+	harmed := status.Broken && status.Revision != d.Target
+	if d.Target != d.LastGood {
+		return d.Restores && harmed
+	}
+	// An earlier release did not note what a cluster had before.
+	hadIt := baseline.From == d.Target || (baseline.From == 0 && baseline.Turn == 0 && status.Revision > d.Target)
+	return (harmed && status.Revision > d.Target) || (hadIt && (status.Revision != d.Target || !Arrived(c.Binding)))
+}
+
+func (d *decider) giveTurn(c Cluster, revision int64) {
+	spec := c.Binding.Spec
+	if Begun(spec) {
+		spec.Turn++
+	}
+	spec.Leave = c.Left
+	if !c.Left {
+		spec.Revision = revision
+	}
+	spec.Excused = false
+	d.out.Assign[c.Name] = spec
+	if c.Pin == 0 {
+		d.phases[c.Name] = Changing
+	}
+}
+
+// withdraw takes back a turn that has written nothing. The cluster must not get it later, out of order and perhaps after a halt.
+func (d *decider) withdraw(c Cluster) {
+	spec := c.Binding.Spec
+	earlier := cmp.Or(spec.Baseline, &v1alpha1.Baseline{})
+	spec.Turn = earlier.Turn
+	spec.Revision = cmp.Or(earlier.Revision, c.Binding.Status.Revision, spec.Revision)
+	spec.Leave = false
+	d.out.Assign[c.Name] = spec
+	d.phases[c.Name] = Due
+	if c.away() {
+		d.phases[c.Name] = Absent
+	}
 }
 
 // before reports whether a moment is still to come, and asks to be woken then.
@@ -114,99 +247,16 @@ func (d *decider) before(t time.Time) bool {
 	if !d.Now.Before(t) {
 		return false
 	}
-	if d.Wake.IsZero() || t.Before(d.Wake) {
-		d.Wake = t
+	if d.out.Wake.IsZero() || t.Before(d.out.Wake) {
+		d.out.Wake = t
 	}
 	return true
 }
 
-// advance fills the free places from the first stage that is not over.
-func (d *decider) advance(by map[Phase][]Cluster) {
-	stage := math.MaxInt
-	for _, c := range slices.Concat(by[Due], by[Changing], by[Soaking]) {
-		stage = min(stage, c.Stage)
+func (d *decider) find(name string) (Cluster, bool) {
+	i := slices.IndexFunc(d.bound, func(c Cluster) bool { return c.Name == name })
+	if i < 0 {
+		return Cluster{}, false
 	}
-	for _, c := range by[Absent] {
-		// A stage that has proved nothing is not skipped lightly.
-		if c.Stage < stage && !slices.ContainsFunc(by[Updated], func(p Cluster) bool { return p.Stage >= c.Stage }) && d.before(d.Began.Add(d.Timeout)) {
-			stage = c.Stage
-		}
-	}
-	if stage == math.MaxInt {
-		if len(by[Updated]) > 0 {
-			d.State = v1alpha1.RolloutComplete
-		}
-		return
-	}
-	d.Stage = stage
-	next := slices.DeleteFunc(by[Due], func(c Cluster) bool { return c.Stage != stage })
-	slices.SortFunc(next, func(a, b Cluster) int {
-		return cmp.Or(cmp.Compare(d.priority(a), d.priority(b)), cmp.Compare(a.Name, b.Name))
-	})
-	for _, c := range next[:min(len(next), max(d.MaxUnavailable-len(by[Changing])-len(by[Soaking]), 0))] {
-		d.Assign[c.Name] = d.Target
-	}
-}
-
-// priority puts first the clusters that the last change has harmed, and then the others that it has
-// reached. Last come those with trouble of their own, which prove little.
-func (d *decider) priority(c Cluster) int {
-	switch status := c.Binding.Status; {
-	case status.Revision != d.LastGood && !status.Sound:
-		return 0
-	case status.Revision != d.LastGood:
-		return 1
-	case status.State == v1alpha1.StateReady:
-		return 2
-	default:
-		return 3
-	}
-}
-
-const defaultTimeout = 10 * time.Minute
-
-// patience returns an Input with a set's soak and timeout, or their defaults.
-func patience(set *v1alpha1.AddonSet) Input {
-	spec := set.Spec.Rollout
-	return Input{Soak: cmp.Or(spec.Soak, &metav1.Duration{}).Duration, Timeout: cmp.Or(spec.Timeout, &metav1.Duration{Duration: defaultTimeout}).Duration}
-}
-
-// InputOf returns all but the revisions and the times. It checks what the CRD does too, but not on Kubernetes 1.24.
-func InputOf(set *v1alpha1.AddonSet, matching []member.Member, bindings map[string]*v1alpha1.AddonBinding) (Input, error) {
-	in := patience(set)
-	stages, invalid := StagesOf(set)
-	stated := cmp.Or(set.Spec.Rollout.MaxUnavailable, new(intstr.FromString("25%")))
-	if ofHundred, err := intstr.GetScaledValueFromIntOrPercent(stated, 100, false); err != nil || ofHundred < 1 {
-		return in, errors.Join(invalid, errors.New("rollout.maxUnavailable: give a number from 1, or a percentage from 1% to 100%"))
-	}
-	most, _ := intstr.GetScaledValueFromIntOrPercent(stated, len(matching), false) // It has been read above.
-	in.MaxUnavailable = max(most, 1)
-	for _, m := range matching {
-		b := bindings[m.Name]
-		in.Clusters = append(in.Clusters, Cluster{Name: m.Name, Stage: stages.Of(m.Labels), Paused: m.Paused || (b != nil && b.DeletionTimestamp != nil), Binding: b})
-	}
-	return in, invalid
-}
-
-// Stages holds the selectors of a set's named stages.
-type Stages []labels.Selector
-
-// StagesOf returns every stage even with an error: one whose selector is not valid matches nothing.
-func StagesOf(set *v1alpha1.AddonSet) (stages Stages, invalid error) {
-	for _, stage := range set.Spec.Rollout.Stages {
-		selector, err := member.Selector(stage.ClusterSelector)
-		if err != nil && invalid == nil {
-			invalid = fmt.Errorf("stage %s: %w", stage.Name, err)
-		}
-		stages = append(stages, selector)
-	}
-	return stages, invalid
-}
-
-// Of returns the first stage that matches a cluster. The rest are in stage len(s).
-func (s Stages) Of(cluster labels.Set) int {
-	if i := slices.IndexFunc(s, func(stage labels.Selector) bool { return stage.Matches(cluster) }); i >= 0 {
-		return i
-	}
-	return len(s)
+	return d.bound[i], true
 }

@@ -1,9 +1,11 @@
 package rollout_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
-	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,159 +19,141 @@ var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func minute(n int) time.Time { return epoch.Add(time.Duration(n) * time.Minute) }
 
-// at is a cluster that has reported on a revision at minute 0.
-func at(name string, revision int64, state v1alpha1.State, sound bool) rollout.Cluster {
+// trait makes a cluster differ from one that has had revision 1 since it was new.
+type trait func(*rollout.Cluster)
+
+func cluster(name string, traits ...trait) rollout.Cluster {
 	since := new(metav1.NewMicroTime(epoch))
-	return rollout.Cluster{Name: name, Binding: &v1alpha1.AddonBinding{
-		Spec:   v1alpha1.AddonBindingSpec{Revision: revision},
-		Status: v1alpha1.AddonBindingStatus{Revision: revision, State: state, Sound: sound, Broken: state == v1alpha1.StateFailed, Since: since, SoundChangedAt: since},
+	c := rollout.Cluster{Name: name, Stage: 1, Binding: &v1alpha1.AddonBinding{
+		Spec:   v1alpha1.AddonBindingSpec{Revision: 1},
+		Status: v1alpha1.AddonBindingStatus{Revision: 1, State: v1alpha1.StateReady, Sound: true, Passed: true, Since: since, SoundChangedAt: since},
 	}}
-}
-
-func ready(name string, revision int64) rollout.Cluster {
-	return at(name, revision, v1alpha1.StateReady, true)
-}
-
-func changed(c rollout.Cluster, change func(*v1alpha1.AddonBinding)) rollout.Cluster {
-	change(c.Binding)
+	for _, apply := range traits {
+		apply(&c)
+	}
 	return c
 }
 
+func offered(c *rollout.Cluster) { c.Binding.Spec.Revision, c.Binding.Spec.Turn = 2, 1 }
+
+func changing(c *rollout.Cluster) {
+	offered(c)
+	rollout.Begin(c.Binding, v1alpha1.Census{})
+	rollout.Arrive(c.Binding.Spec, &c.Binding.Status, epoch)
+}
+
+func soaking(c *rollout.Cluster) { changing(c); c.Binding.Status.Sound = true }
+func passed(c *rollout.Cluster)  { soaking(c); c.Binding.Status.Passed = true }
+func broken(c *rollout.Cluster)  { changing(c); c.Binding.Status.Broken = true }
+func idle(c *rollout.Cluster)    { passed(c); c.Binding.Status.Unproven = "runs no pod" }
+func canary(c *rollout.Cluster)  { c.Stage = 0 }
+func down(c *rollout.Cluster)    { c.Binding.Status.State = v1alpha1.StateUnreachable }
+func paused(c *rollout.Cluster)  { c.Paused = true }
+func stale(c *rollout.Cluster)   { c.Stale = true }
+func left(c *rollout.Cluster)    { c.Left = true }
+func pinned(c *rollout.Cluster)  { c.Pin = 1 }
+func unbound(c *rollout.Cluster) { c.Binding = nil }
+
+func relabelled(c *rollout.Cluster) {
+	c.Binding.Status.AwaitsTurn, c.Binding.Status.AwaitsTurnSince = []string{"a label"}, new(metav1.NewMicroTime(epoch))
+}
+
+// told reads "STATE REASON: CLUSTER=REVISION/TURN -UNBOUND", with the last good revision in brackets if it has changed.
+func told(in rollout.Input, d rollout.Decision) string {
+	text := strings.TrimSpace(string(d.State)+" "+cmp.Or(d.Waiting, &v1alpha1.Wait{}).Reason) + ":"
+	for _, name := range slices.Sorted(maps.Keys(d.Assign)) {
+		spec := d.Assign[name]
+		text += fmt.Sprintf(" %s=%d/%d", name, spec.Revision, spec.Turn) + map[bool]string{true: " leaves"}[spec.Leave] + map[bool]string{true: " excused"}[spec.Excused]
+	}
+	for _, name := range d.Unbind {
+		text += " -" + name
+	}
+	if d.LastGood != in.LastGood {
+		text += fmt.Sprintf(" [%d]", d.LastGood)
+	}
+	return text
+}
+
 func TestDecisions(t *testing.T) {
-	lostAt := func(n int) rollout.Cluster {
-		return changed(at("a", 2, v1alpha1.StateUnreachable, true), func(b *v1alpha1.AddonBinding) { b.Status.Since = new(metav1.NewMicroTime(minute(n))) })
+	type option = func(*rollout.Input)
+	halted := func(in *rollout.Input) {
+		in.Halt, in.Halts = &v1alpha1.Halt{Number: 1, Revision: 2, Clusters: []string{"a"}}, 1
 	}
-	assigned := func(state v1alpha1.State) rollout.Cluster {
-		return changed(at("a", 1, state, true), func(b *v1alpha1.AddonBinding) { b.Spec.Revision = 2 })
-	}
-	type assign = map[string]int64
-	// The target is 2, one cluster changes at a time, the soak is 2 minutes and the timeout 10.
+	late := func(in *rollout.Input) { in.Now = minute(10) }
+	held := func(in *rollout.Input) { in.Held = true }
+	waived := func(in *rollout.Input) { in.Stages[0].Waived = true }
+	rolledOut := func(in *rollout.Input) { in.LastGood, in.Good = 2, []int64{1, 2} }
+	atFirst := func(in *rollout.Input) { in.Target = 1 }
+	clears := func(in *rollout.Input) { in.Target, in.Clears = 1, true }
+	// The target is 2, the last good revision 1, and one cluster changes at a time. a is the canary, unless it is left out.
 	for name, c := range map[string]struct {
-		first    rollout.Cluster
-		now      int
-		lastGood int64
-		state    v1alpha1.RolloutState
-		assign   assign
+		a, b    []trait
+		options []option
+		want    string
 	}{
-		"soaking":                       {ready("a", 2), 1, 1, "Progressing", nil},
-		"soaked":                        {ready("a", 2), 2, 1, "Progressing", assign{"b": 2}},
-		"worse for a while":             {at("a", 2, v1alpha1.StateApplied, false), 9, 1, "Progressing", nil},
-		"worse for too long":            {at("a", 2, v1alpha1.StateApplied, false), 10, 1, "Halted", nil},
-		"failed":                        {at("a", 2, v1alpha1.StateFailed, false), 0, 1, "Halted", nil},
-		"lost while soaking":            {lostAt(1), 11, 1, "Halted", nil},
-		"lost after soaking":            {lostAt(3), 30, 1, "Progressing", assign{"b": 2}},
-		"lost before the change":        {assigned(v1alpha1.StateUnreachable), 1, 1, "Progressing", assign{"a": 1, "b": 2}},
-		"its shard is down":             {assigned(v1alpha1.StateReady), 60, 1, "Progressing", nil},
-		"the harmed one goes first":     {at("z", 3, v1alpha1.StateFailed, false), 0, 1, "Progressing", assign{"z": 2}},
-		"old trouble goes last":         {at("a", 1, v1alpha1.StateFailed, false), 0, 1, "Progressing", assign{"b": 2}},
-		"cut off by the change":         {at("a", 2, v1alpha1.StateUnreachable, false), 9, 1, "Progressing", nil},
-		"failed, and then lost":         {changed(at("a", 2, v1alpha1.StateUnreachable, false), func(b *v1alpha1.AddonBinding) { b.Status.Broken = true }), 0, 1, "Halted", nil},
-		"new, with no good revision":    {rollout.Cluster{Name: "new"}, 0, 0, "Progressing", assign{"new": 1}},
-		"the last good one, everywhere": {ready("a", 3), 0, 2, "Complete", assign{"a": 2, "b": 2}},
+		"the canary is first":           {nil, nil, nil, "Progressing: a=2/1"},
+		"it soaks":                      {[]trait{soaking}, nil, nil, "Progressing:"},
+		"it has passed":                 {[]trait{passed}, nil, nil, "Progressing: b=2/1"},
+		"all have passed":               {[]trait{passed}, []trait{passed}, nil, "Complete: [2]"},
+		"it runs no pod":                {[]trait{idle}, nil, nil, "Progressing Unproven:"},
+		"it does not answer":            {[]trait{down}, nil, []option{late}, "Progressing Unproven:"},
+		"no one serves it":              {[]trait{stale}, nil, nil, "Progressing Unproven:"},
+		"it is pinned":                  {[]trait{pinned}, nil, nil, "Progressing Unproven:"},
+		"its stage is optional":         {[]trait{down}, nil, []option{waived}, "Progressing: b=2/1"},
+		"its stage is empty":            {[]trait{left}, nil, nil, "Progressing Unproven: -a"},
+		"the rest does not answer":      {[]trait{passed}, []trait{down}, nil, "Progressing Unproven:"},
+		"it is lost before its turn":    {[]trait{offered, down}, nil, nil, "Progressing Unproven: a=1/0"},
+		"it is lost in its turn":        {[]trait{soaking, down}, nil, nil, "Progressing:"},
+		"it is lost for too long":       {[]trait{soaking, down}, nil, []option{late}, "Halted:"},
+		"it is lost after its turn":     {[]trait{passed, down}, nil, []option{late}, "Progressing: b=2/1"},
+		"it is paused in its turn":      {[]trait{changing, paused}, nil, []option{late, waived}, "Progressing:"},
+		"it leaves in its turn":         {[]trait{changing, left}, nil, []option{waived}, "Halted: -a"},
+		"it is pinned in its turn":      {[]trait{changing, pinned}, nil, []option{waived}, "Halted: a=1/2"},
+		"it is harmed and pinned there": {[]trait{broken, func(c *rollout.Cluster) { c.Pin = 2 }}, nil, []option{waived}, "Halted:"},
+		"it is harmed":                  {[]trait{broken}, []trait{offered}, nil, "Halted: b=1/0"},
+		"it is harmed and paused":       {[]trait{broken, paused}, nil, []option{halted, waived}, "Halted:"},
+		"it is harmed and has left":     {[]trait{unbound, left}, nil, []option{halted, waived}, "Halted:"},
+		"it has recovered":              {[]trait{passed}, nil, []option{halted}, "Progressing: b=2/1"},
+		"the halt is lifted":            {[]trait{broken}, nil, []option{halted, func(in *rollout.Input) { in.Lift = 1 }}, "Progressing: a=2/1 excused b=2/1"},
+		"a fix comes":                   {[]trait{broken}, nil, []option{halted, func(in *rollout.Input) { in.Target = 3 }}, "Progressing: a=3/2"},
+		"a rollback ignores a hold":     {[]trait{broken}, []trait{passed}, []option{halted, held, atFirst}, "Progressing: a=1/2 b=1/2"},
+		"a hold":                        {nil, nil, []option{held}, "Progressing Held:"},
+		"a new cluster in a hold":       {nil, []trait{unbound}, []option{held}, "Progressing Held: b=1/0"},
+		"approval":                      {nil, nil, []option{func(in *rollout.Input) { in.Stages[0].NeedsApproval = true }}, "Progressing AwaitingApproval:"},
+		"a window":                      {nil, nil, []option{func(in *rollout.Input) { in.Stages[0].OpensAt = minute(5) }}, "Progressing OutsideWindow:"},
+		"those that return":             {nil, nil, []option{rolledOut}, "Progressing: a=2/1"},
+		"one that returns is harmed":    {[]trait{passed}, []trait{broken}, []option{rolledOut}, "Halted: [1]"},
+		"labels change":                 {[]trait{relabelled}, []trait{relabelled}, []option{atFirst}, "Progressing: a=1/1"},
+		"the label is the cure":         {[]trait{broken, relabelled}, []trait{relabelled}, []option{halted}, "Halted: a=2/2"},
+		"one leaves a set that clears":  {nil, []trait{left}, []option{clears}, "Progressing: b=1/1 leaves"},
+		"all leave it":                  {[]trait{left}, []trait{left}, []option{clears}, "Complete MassPrune:"},
+		"all may leave it":              {[]trait{left}, []trait{left}, []option{clears, func(in *rollout.Input) { in.MayEmpty = true }}, "Progressing: a=1/1 leaves"},
 	} {
-		d := rollout.Decide(rollout.Input{
-			Target: 2, LastGood: c.lastGood, Began: epoch, Now: minute(c.now), MaxUnavailable: 1, Soak: 2 * time.Minute, Timeout: 10 * time.Minute,
-			Clusters: []rollout.Cluster{c.first, ready("b", 1)},
-		})
-		if d.State != c.state || !maps.Equal(d.Assign, c.assign) {
-			t.Errorf("%s: %s and %v, want %s and %v", name, d.State, d.Assign, c.state, c.assign)
+		in := rollout.Input{
+			Terms: rollout.Terms{Target: 2, LastGood: 1, Timeout: 10 * time.Minute}, Good: []int64{1}, Now: minute(1), MaxUnavailable: 1,
+			Stages: []rollout.Stage{{Name: "canary"}, {Name: rollout.Rest}},
+		}
+		for _, one := range []rollout.Cluster{cluster("a", append(c.a, canary)...), cluster("b", c.b...)} {
+			if !one.Left || one.Binding != nil {
+				in.Clusters = append(in.Clusters, one)
+			}
+		}
+		for _, apply := range c.options {
+			apply(&in)
+		}
+		if got := told(in, rollout.Decide(in)); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
 }
 
 func TestPhases(t *testing.T) {
-	paused := func(b *v1alpha1.AddonBinding) { b.Status.Cause = &v1alpha1.Cause{Code: v1alpha1.CodePaused} }
-	// The target is 2, the soak 2 minutes and the timeout 10.
-	for name, c := range map[string]struct {
-		rollout.Cluster
-		now      int
-		lastGood int64
-		want     rollout.Phase
-	}{
-		"not yet":                 {ready("a", 1), 0, 1, rollout.Due},
-		"paused":                  {changed(at("a", 1, v1alpha1.StateSuspended, true), paused), 0, 1, rollout.Absent},
-		"assigned":                {changed(ready("a", 1), func(b *v1alpha1.AddonBinding) { b.Spec.Revision = 2 }), 0, 1, rollout.Changing},
-		"soaking":                 {ready("a", 2), 1, 1, rollout.Soaking},
-		"soaked":                  {ready("a", 2), 2, 1, rollout.Updated},
-		"worse for a while":       {at("a", 2, v1alpha1.StateApplied, false), 9, 1, rollout.Changing},
-		"worse for too long":      {at("a", 2, v1alpha1.StateApplied, false), 10, 1, rollout.Harmed},
-		"worse after the rollout": {at("a", 2, v1alpha1.StateApplied, false), 10, 2, rollout.Updated},
+	for want, c := range map[rollout.Phase]rollout.Cluster{
+		rollout.Due: cluster("a"), rollout.Absent: cluster("a", down), rollout.Changing: cluster("a", changing), rollout.Soaking: cluster("a", soaking),
+		rollout.Updated: cluster("a", passed), rollout.Harmed: cluster("a", broken), rollout.Pinned: cluster("a", pinned),
 	} {
-		set := &v1alpha1.AddonSet{Status: v1alpha1.AddonSetStatus{Revision: 2, LastGoodRevision: c.lastGood}}
-		set.Spec.Rollout.Soak = &metav1.Duration{Duration: 2 * time.Minute}
-		if got := rollout.PhaseOf(set, c.Binding, minute(c.now)); got != c.want {
-			t.Errorf("%s: standing %d, want %d", name, got, c.want)
+		if got := rollout.PhaseOf(rollout.Terms{Target: 2, LastGood: 1}, c, epoch); got != want {
+			t.Errorf("got phase %d, want %d", got, want)
 		}
 	}
-}
-
-func TestCompare(t *testing.T) {
-	type addons = []v1alpha1.AddonStatus
-	with := func(name string, ready, unready int32) v1alpha1.AddonStatus {
-		return v1alpha1.AddonStatus{Name: name, Ready: ready, Unready: unready}
-	}
-	failing := func(object string) addons {
-		return addons{{Name: "a", State: v1alpha1.StateFailed, Unready: 1, Causes: []v1alpha1.Cause{{Object: object}}}}
-	}
-	for name, c := range map[string]struct {
-		before, now   addons
-		failed, worse bool
-	}{
-		"a new object is not ready":      {addons{with("a", 5, 0)}, addons{with("a", 6, 1)}, false, true},
-		"a new add-on is not ready":      {addons{with("a", 5, 0)}, addons{with("a", 5, 0), with("b", 0, 1)}, false, true},
-		"objects were pruned":            {addons{with("a", 5, 0)}, addons{with("a", 2, 0)}, false, false},
-		"no nodes, and one more":         {addons{with("a", 5, 2)}, addons{with("a", 5, 3)}, false, false},
-		"one broke, and another is new":  {addons{with("a", 5, 2)}, addons{with("a", 4, 3), with("b", 1, 0)}, false, true},
-		"the failure was there before":   {failing("x"), failing("x"), false, false},
-		"something else has failed here": {failing("x"), failing("y"), true, false},
-	} {
-		if failed, worse := rollout.Compare(&v1alpha1.AddonBindingStatus{Addons: c.now}, rollout.BaselineOf(&v1alpha1.AddonBindingStatus{Addons: c.before})); failed != c.failed || worse != c.worse {
-			t.Errorf("%s: failed is %t and worse is %t", name, failed, worse)
-		}
-	}
-}
-
-// Clusters answer in any order. Whatever it is, the limit and the stages hold, and the rollout ends.
-func TestRolloutsKeepTheirLimitsAndEnd(t *testing.T) {
-	for seed := range uint64(300) {
-		random := rand.New(rand.NewPCG(seed, 0))
-		in := rollout.Input{Target: 2, LastGood: 1, Began: epoch, Now: epoch, MaxUnavailable: 1 + random.IntN(3), Timeout: 100 * time.Hour}
-		for i := range 1 + random.IntN(12) {
-			in.Clusters = append(in.Clusters, ready(fmt.Sprint(i), 1))
-			in.Clusters[i].Stage = random.IntN(3)
-		}
-		for step := 0; ; step++ {
-			d := rollout.Decide(in)
-			changing, lastBegun, firstOpen := follow(d, in.Clusters)
-			if changing > in.MaxUnavailable || lastBegun > firstOpen || step > 2000 || (d.State == v1alpha1.RolloutComplete) != (firstOpen == 3) {
-				t.Fatalf("seed %d, step %d: %s with %d changing, stage %d begun and stage %d open", seed, step, d.State, changing, lastBegun, firstOpen)
-			}
-			if firstOpen == 3 {
-				break
-			}
-			answering := in.Clusters[random.IntN(len(in.Clusters))].Binding
-			answering.Status.Revision = answering.Spec.Revision
-		}
-	}
-}
-
-// follow carries a decision out, and says how many clusters are changing, and in which stages.
-func follow(d rollout.Decision, clusters []rollout.Cluster) (changing, lastBegun, firstOpen int) {
-	firstOpen = 3
-	for _, c := range clusters {
-		b := c.Binding
-		if d.Assign[c.Name] != 0 {
-			b.Spec.Revision = d.Assign[c.Name]
-		}
-		if b.Spec.Revision != b.Status.Revision {
-			changing++
-		}
-		if b.Spec.Revision == 2 {
-			lastBegun = max(lastBegun, c.Stage)
-		}
-		if b.Status.Revision == 1 {
-			firstOpen = min(firstOpen, c.Stage)
-		}
-	}
-	return changing, lastBegun, firstOpen
 }

@@ -30,6 +30,10 @@ func (f *fleetStory) sampleFleet() []*v1alpha1.AddonBinding {
 		Type: "Ready", Status: "False", ObservedGeneration: set.Generation, LastTransitionTime: metav1.Now(),
 		Reason: "Halted", Message: "revision 8 has halted: cluster eu-west-040 is less healthy than before, after 10m0s",
 	}}}
+	set.Status.Halt = &v1alpha1.Halt{Number: 1, Revision: 8, Clusters: []string{"eu-west-040"}}
+	set.Status.NextStep = "Apply a fix, or go back to revision 7 with `garboard fleet rollback base`."
+	// It lasts for the whole test.
+	set.Status.Heartbeats = []v1alpha1.Heartbeat{{Shards: 1, Time: metav1.NewTime(time.Now().Add(time.Hour))}}
 	f.must(f.api.Status().Update(f.t.Context(), set))
 
 	all := make([]*v1alpha1.AddonBinding, 1000)
@@ -45,7 +49,7 @@ func (f *fleetStory) sampleFleet() []*v1alpha1.AddonBinding {
 			labels["ring"] = "early"
 		}
 		all[i] = &v1alpha1.AddonBinding{
-			ObjectMeta: revision.OwnerOf(set).Meta(name), Spec: v1alpha1.AddonBindingSpec{Set: "base", Cluster: name, Revision: status.Revision},
+			ObjectMeta: revision.OwnerOf(set).Meta(name), Spec: v1alpha1.AddonBindingSpec{Set: "base", Cluster: name, Revision: status.Revision, Baseline: &v1alpha1.Baseline{}},
 		}
 		writes.Go(func() error {
 			return f.api.Create(f.t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: f.name, Name: name, Labels: labels}})
@@ -64,20 +68,22 @@ func (f *fleetStory) sampleFleet() []*v1alpha1.AddonBinding {
 
 func sampleStatus(i int) v1alpha1.AddonBindingStatus {
 	since := new(metav1.NewMicroTime(time.Now().Add(-time.Hour)))
-	s := v1alpha1.AddonBindingStatus{ObservedGeneration: 1, Revision: 7, State: v1alpha1.StateReady, Sound: true, Since: since, SoundChangedAt: since}
+	s := v1alpha1.AddonBindingStatus{ObservedGeneration: 1, Revision: 7, State: v1alpha1.StateReady, Sound: true, Passed: true, Since: since, SoundChangedAt: since}
 	for _, name := range []string{"cni", "dns", "certs", "ingress"} {
 		s.Addons = append(s.Addons, v1alpha1.AddonStatus{Name: name, State: v1alpha1.StateReady, Ready: 2})
 	}
+	s.Addons[0].Version = "3.29.1"
 	if i < 44 {
 		s.Revision = 8
+		s.Addons[0].Version = "3.30.0"
 	}
 	fights := []v1alpha1.Cause{{Code: "fight", Addon: "dns", Message: `"autoscaler" keeps changing spec.replicas of Deployment kube-system/coredns`}}
 	switch {
 	case i == 38 || i == 39:
-		s.SoundChangedAt = new(metav1.NowMicro())
+		s.SoundChangedAt, s.Passed = new(metav1.NowMicro()), false
 	case i >= 40 && i < 44:
 		why := fmt.Sprintf("0 of %d pods: container webhook is in CrashLoopBackOff", i-38)
-		s.State, s.Sound = v1alpha1.StateWaiting, false
+		s.State, s.Sound, s.Passed, s.Broken = v1alpha1.StateWaiting, false, false, true
 		s.Addons[2] = v1alpha1.AddonStatus{Name: "certs", State: v1alpha1.StateApplied, Ready: 1, Unready: 1, Causes: []v1alpha1.Cause{
 			{Code: "not-ready", Object: "Deployment certs/webhook", Source: "configmap/certs/all:212", Message: why},
 		}}
@@ -106,9 +112,9 @@ func TestDashboardAtScale(t *testing.T) {
 	want(t, "whether the lists at the start were found", len(listsSince(start)) > 0, true)
 	bindings := f.sampleFleet()
 	p := d.open()
-	p.showsOnly("#chips", "all 1,000 unreachable 2 fight 1 waiting 4 ready 993")
+	p.showsOnly("#chips", "all 1,000 harmed 1 unreachable 2 fight 1 waiting 4 applied 4 ready 993")
 	p.shows("[data-set]", "canary 10 of 10 updated early 28 of 90 updated halted here · 2 soaking · 4 harmed the rest 0 of 900")
-	p.showsOnly(".cause .line", "unreachable 2 clusters fight dns us-west-263 applied certs 4 clusters")
+	p.showsOnly(".cause .line", "harmed eu-west-040 unreachable 2 clusters fight dns us-west-263 applied certs 4 clusters")
 	few := func() {
 		t.Helper()
 		if n, _ := strconv.Atoi(p.eval(`document.querySelectorAll('*').length`)); n == 0 || n > 2000 {
@@ -120,15 +126,15 @@ func TestDashboardAtScale(t *testing.T) {
 	p.shows(part("Blocking chain"), "CrashLoopBackOff")
 	p.picture("fleet")
 	p.click(`[role=columnheader][title="certs"]`)
-	p.showsOnly("#chips", "all 1,000 applied 4 unknown 2 ready 994")
+	p.showsOnly("#chips", "all 1,000 harmed 1 applied 4 unknown 2 ready 994")
 	// Words go by the add-on's state, as the chips do. A healthy add-on is found by its name.
-	for _, filter := range [][2]string{{"applied", "all 4 applied 4"}, {"-ready", "all 6 applied 4 unknown 2"}, {"cni 263", "all 1 ready 1"}} {
+	for _, filter := range [][2]string{{"applied", "all 4 harmed 1 applied 4"}, {"-ready", "all 6 harmed 1 applied 4 unknown 2"}, {"cni 263", "all 1 ready 1"}} {
 		p.press("/", filter[0])
 		p.showsOnly("#chips", filter[1])
 		p.press(kb.Escape)
 	}
 	p.click(`.chip [data-state="applied"]`)
-	p.showsOnly(rowNames, "ap-south-042 eu-west-040 us-east-041 us-west-043")
+	p.showsOnly(rowNames, "eu-west-040 ap-south-042 us-east-041 us-west-043")
 	p.click(`.cause [data-state="unreachable"]`)
 	p.showsOnly(rowNames, "ap-south-802 us-east-517")
 	p.shows("#detail", "region=ap-south", "needs the API server at https://api-802.example.com")
@@ -137,8 +143,8 @@ func TestDashboardAtScale(t *testing.T) {
 	p.click(cellOf("eu-west-040", "ingress"))
 
 	// From here on, there is no mouse.
-	p.press(kb.ArrowDown, kb.ArrowLeft)
-	p.shows("#detail", "certs on us-east-041", "Holds up ingress")
+	p.press(kb.ArrowDown, kb.ArrowDown, kb.ArrowDown, kb.ArrowLeft)
+	p.shows("#detail", "certs on ap-south-042", "Holds up ingress")
 	p.press(kb.Escape, "/", "region=eu-west -ring=canary -ready certs/web", kb.Enter)
 	p.showsOnly(rowNames, "eu-west-040")
 	p.showsOnly("#count", "1 of 1,000 clusters")

@@ -8,9 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 
-	"garboard.dev/garboard/internal/fleet/clusters"
+	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/test/sandbox"
 	"garboard.dev/garboard/test/testenv"
 )
@@ -56,7 +57,7 @@ func TestFleetIsInstalledKeptAndThenLeftAlone(t *testing.T) {
 	want(t, "the probe", page("http://"+probes+"/readyz"), "ok")
 
 	f.b.settles()
-	mark := f.Mark()
+	mark, status := f.Mark(), f.set("base").Status
 	want(t, "the requests when idle", fmt.Sprint(f.b.requests(func() { time.Sleep(quiet) })), "[]")
 	controller.interrupt().exits(0).says(`"msg":"revision 1 is rolled out"`)
 	writes := f.a.requests(func() {
@@ -68,9 +69,12 @@ func TestFleetIsInstalledKeptAndThenLeftAlone(t *testing.T) {
 	all, err := f.RequestsSince(mark)
 	f.must(err)
 	own := all.Writes().Where(func(r sandbox.Request) bool {
-		return r.Namespace == f.name && r.User == controllerUser && r.Resource != "events"
+		return r.Namespace == f.name && r.User == controllerUser && r.Resource != "events" && !strings.HasSuffix(r.URI, "/addonsets/base/status")
 	})
 	want(t, "the writes to the management cluster", fmt.Sprint(own), "[]")
+	idle := f.set("base").Status
+	idle.Heartbeats, status.Heartbeats = nil, nil
+	want(t, "whether the set's status has changed in more than its heartbeat", equality.Semantic.DeepEqual(idle, status), true)
 
 	command(t, "apply", "--name", "app", f.a.path(configMap("app", "k: v")), "--kubeconfig", f.a.Kubeconfig(), "--inventory-namespace", "records-"+f.name).
 		exits(1).says("add-on app belongs to AddonSet "+f.name+"/base", "--take-ownership")
@@ -284,7 +288,7 @@ func TestShardsKeepOnlyTheirOwnClusters(t *testing.T) {
 	var names [2]string
 	for i := 0; names[0] == "" || names[1] == ""; i++ {
 		name := fmt.Sprint("cluster-", i)
-		names[clusters.ShardOf(types.NamespacedName{Namespace: f.name, Name: name}, 2)] = name
+		names[member.ShardOf(types.NamespacedName{Namespace: f.name, Name: name}, 2)] = name
 	}
 	f.register(names[0], f.a, "")
 	f.register(names[1], f.b, "")

@@ -56,7 +56,6 @@ func TestHaltOutlastsTheClusterThatCausedIt(t *testing.T) {
 
 func TestTroubleFromBeforeAChangeDoesNotHaltIt(t *testing.T) {
 	f := inFleet(t)
-	f.register("a", f.a, ", case: lower")
 	f.register("b", f.b, ", case: lower")
 	f.controller()
 	f.put(version("1"), sourceOf("other", picky()), addonSet("base", app("app")+","+app("other"), "rollout: {autoRollback: true}"))

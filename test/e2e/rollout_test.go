@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/test/remote"
 )
 
@@ -69,7 +70,7 @@ func TestFailureHaltsAndRollbackOutlastsEditsAndRestarts(t *testing.T) {
 
 	f.put(version("3"))
 	f.awaitSet("base", "Ready", "revision 3")
-	want(t, "the marks of the rollback", len(f.set("base").Annotations), 0)
+	want(t, "the marks of the rollback", f.set("base").Annotations[v1alpha1.AnnotationRollbackTo]+f.set("base").Annotations[v1alpha1.AnnotationRollbackFrom], "")
 	f.fleet("rollback", "base").exits(0).says("from revision 3 to 1")
 	f.awaitVersions("1 1 1")
 	f.leftTheSpecAlone()
@@ -108,21 +109,21 @@ func TestSoakHoldsTheNextClustersBack(t *testing.T) {
 	f.awaitSet("base", "Ready", "revision 2")
 }
 
-func TestUnreachableCanaryStallsItsStageOnlyForAWhile(t *testing.T) {
+func TestUnreachableCanaryStopsTheRolloutUntilItIsOptional(t *testing.T) {
 	f, _ := running(t)
-	const stages = "stages: [{name: canary, clusterSelector: {matchLabels: {id: a}}}]}"
-	f.put(version("1"), addonSet("base", app("app"), "rollout: {"+stages))
+	const rollout = "rollout: {timeout: 1s, stages: [{name: canary, clusterSelector: {matchLabels: {id: a}}%s}]}"
+	f.put(version("1"), addonSet("base", app("app"), fmt.Sprintf(strings.Replace(rollout, "1s", "1m", 1), "")))
 	f.awaitSet("base", "Ready")
 	f.put(f.entry("a", f.a.KubeconfigVia(t, "https://"+freeAddress(t)), ""))
 	f.awaitSet("base", "Unreachable", "1 of 3", "a: needs the API server")
-	f.put(version("2"))
-	eventually(t, "the canary's stage begins", func() bool { return f.set("base").Status.Stage == "canary" })
+	f.put(version("2"), addonSet("base", app("app"), fmt.Sprintf(rollout, "")))
+	f.awaitSet("base", "Unproven", "no cluster of stage canary has proved revision 2: a does not answer")
 	f.keepsVersions("1 1 1")
 
-	f.put(addonSet("base", app("app"), "rollout: {timeout: 5s, "+stages))
+	f.put(addonSet("base", app("app"), fmt.Sprintf(strings.Replace(rollout, "1s", "1m", 1), ", optional: true")))
 	f.awaitVersions("1 2 2")
 	f.awaitEvent("revision 2 is rolled out")
-	f.fleet("status").exits(1).says("a        1 to 2    unreachable")
+	f.fleet("status").exits(1).says("a        1         unreachable")
 	f.register("a", f.a, "")
 	f.awaitSet("base", "Ready", "revision 2")
 }
@@ -231,7 +232,8 @@ func TestRevisionsAreSplitLimitedAndVersioned(t *testing.T) {
 	f.awaitSet("base", "Ready", "revision 1")
 	revisions := func() string { return f.kubectl("get", "secrets", "-o", "name", "-l", "garboard.dev/set=base") }
 	want(t, "the Secrets of one revision", strings.Count(revisions(), "\n"), 2)
-	f.put(version("2", configMap("fact", `k: "${cluster.labels.id}"`)))
+	f.patch("admin", "secret/a", `{"metadata": {"annotations": {"facts.garboard.dev/apiHost": "first", "facts.garboard.dev/apiPort": "443"}}}`)
+	f.put(version("2", configMap("fact", `k: "${cluster.apiHost}"`)))
 	f.awaitSet("base", "Ready", "1 cluster is ready at revision 2")
 	eventually(t, "the first revision goes", func() bool { return !strings.Contains(revisions(), ".v1") })
 
@@ -243,7 +245,7 @@ func TestRevisionsAreSplitLimitedAndVersioned(t *testing.T) {
 	f.awaitBinding("base", "a", "Failed", "a newer Garboard wrote it, in format 2")
 	// What the cluster has is still kept right, and its files are still there to render again.
 	f.a.remove("configmap/app")
-	f.patch("admin", "secret/a", `{"metadata": {"labels": {"id": "changed"}}}`)
+	f.patch("admin", "secret/a", `{"metadata": {"annotations": {"facts.garboard.dev/apiHost": "changed"}}}`)
 	f.a.becomes("configmap/fact", "data k", "changed")
 	f.awaitVersions("2 - -")
 

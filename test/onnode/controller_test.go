@@ -127,5 +127,31 @@ func TestControllerServesOnThePodNetwork(t *testing.T) {
 	n.Await("(10.244 10.244 )", "kubectl", "-n", "garboard-system", "get", "pods", "-o",
 		`go-template=({{range .items}}{{printf "%.6s" .status.podIP}} {{end}})`)
 
-	servesAnAddonSet(t, n)
+	t.Run("serves a set", func(t *testing.T) { servesAnAddonSet(t, node.Open(t)) })
+	t.Run("rolls a bad DNS change back", func(t *testing.T) { rollsBadDNSBack(t, node.Open(t)) })
+}
+
+// The change leaves its own pod ready. Only a pod of another set shows the harm.
+func rollsBadDNSBack(t *testing.T, n *node.Node) {
+	n.Copy("testdata/fleet", "fleet")
+	n.Kubectl("create", "secret", "generic", "dns", "--from-file=kubeconfig=/etc/kubernetes/admin.conf")
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(controllerLogs(n))
+			t.Log(n.Garboard("fleet", "status"))
+		}
+		n.Kubectl("delete", "--ignore-not-found", "-f", "fleet", timeout)
+		n.Kubectl("delete", "secret", "dns")
+	})
+	n.Kubectl("label", "secret", "dns", "garboard.dev/cluster=true", "env=dns")
+	for _, set := range []string{"dns", "client"} {
+		n.Kubectl("apply", "-f", "fleet/"+set+".yaml")
+		n.Kubectl("wait", "addonset/"+set, "--for=condition=Ready", timeout)
+	}
+
+	n.Kubectl("patch", "addonset/dns", "--type=merge", "-p", `{"spec": {"vars": {"conf": "broken.conf"}, "rollout": {"soak": "10m"}}}`)
+	n.Await("RolledBack", "garboard", "fleet", "history", "dns").Want(0, "Revision 2 halted: cluster dns is less healthy than before", "Deployment fleet-dns/client")
+	n.Await("good.conf", "kubectl", "-n", "fleet-dns", "get", "deployment/dns", "-o", "jsonpath={.spec.template.spec.containers[0].args}")
+	n.Kubectl("-n", "fleet-dns", "wait", "deployment/client", "--for=condition=Available", timeout)
+	n.Await("but at revision 1 in place of 2", "kubectl", "get", "addonset/dns")
 }

@@ -55,6 +55,9 @@ func (c *Cluster) StopAPIServer() {
 	c.apiServer.kill()
 }
 
+// StopEtcd ends etcd for good, and leaves the API server running.
+func (c *Cluster) StopEtcd() { c.etcd.kill() }
+
 // StartControllers starts kube-controller-manager with the named controllers, in
 // place of any that run. If "serviceaccount" is among them, it waits for the
 // ServiceAccount default/default; the others give no sign of having started.

@@ -5,7 +5,7 @@ import {detail} from './detail.js';
 import {badge, byId, count, el, fill, icon, inert, number} from './dom.js';
 import {follow} from './feed.js';
 import {Grid} from './grid.js';
-import {build, select} from './model.js';
+import {build, select, setKey, unshown} from './model.js';
 import {side} from './side.js';
 
 const filters = ['q', 'state', 'set', 'stage', 'addon', 'cause'];
@@ -15,6 +15,9 @@ function readView() {
   const stated = new URLSearchParams(location.hash.slice(1));
   return Object.fromEntries([...filters, 'sort', 'open', 'cell'].map((name) => [name, stated.get(name) ?? '']));
 }
+
+// As in style.css.
+const narrow = matchMedia('(max-width: 760px)');
 
 let view = readView();
 let entries, model, saving;
@@ -42,21 +45,26 @@ function go(change) {
 }
 
 function render() {
-  const {rows, tally, found} = select(model, view);
+  const {rows, tally, found, over} = select(model, view);
   const noun = model.fleet ? 'cluster' : 'add-on';
   const inDetail = byId('detail').contains(document.activeElement);
+  const inSide = byId('side').contains(document.activeElement);
   renderTools();
   fill(byId('chips'), chips(tally, found));
   fill(byId('side'), side(model, view));
   fill(byId('detail'), view.open && detail(model, view));
   byId('detail').hidden = !view.open;
-  fill(byId('empty'), !rows.length && nothing());
+  fill(byId('empty'), !rows.length && nothing(over));
   fill(byId('count'), rows.length < model.rows.length && `${number(rows.length)} of `, count(model.rows.length, noun));
-  grid.show(columnsOf(model, rows, view), rows);
+  grid.show(columnsOf(model, rows, view, narrow.matches), rows);
   // The button that had the focus may have gone.
   if (inDetail && !view.open) grid.focus();
   else if (inDetail && !byId('detail').contains(document.activeElement)) byId('detail').focus();
+  // In a small window, the details take the side pane's place.
+  else if (inSide && view.open && !byId('side').checkVisibility()) byId('detail').focus();
 }
+
+const addonIsGone = () => view.addon && !model.addons.includes(view.addon);
 
 function renderTools() {
   const search = byId('search');
@@ -64,7 +72,8 @@ function renderTools() {
   if (search.value !== view.q) search.value = view.q;
   const addon = byId('addon');
   addon.parentNode.hidden = !model.fleet;
-  fill(addon, el('option', {value: ''}, 'All'), model.addons.map((name) => el('option', {key: name, value: name}, name)));
+  fill(addon, el('option', {value: ''}, 'All'), model.addons.map((name) => el('option', {key: name, value: name}, name)),
+    addonIsGone() && el('option', {key: view.addon, value: view.addon}, `${view.addon} (gone)`));
   addon.value = view.addon;
   byId('sort').value = view.sort;
 }
@@ -83,10 +92,13 @@ function chips(tally, found) {
   ];
 }
 
-function nothing() {
+function nothing(over) {
   const {namespace, stale} = model.head;
   const say = (title, ...more) => [el('h2', null, title), el('p.soft', null, more)];
-  if (filters.some((name) => view[name])) return say('Nothing matches', el('button.link', {go: noFilters}, 'Clear the filters'));
+  const clear = el('button.link', {go: noFilters}, 'Clear the filters');
+  if (addonIsGone()) return say(`The add-on ${view.addon} is gone`, clear);
+  if (over) return say('This cause is over', clear);
+  if (filters.some((name) => view[name])) return say('Nothing matches', clear);
   if (stale) return say('Nothing has been read yet');
   if (!model.fleet) return say(`No add-ons are recorded in namespace ${namespace}`, 'Run ', el('code', null, 'garboard apply'), ', or check ', el('code', null, '--inventory-namespace'), '.');
   if (model.sets.length) return say('No set has a cluster yet', 'Each set says why, under Rollouts.');
@@ -95,7 +107,10 @@ function nothing() {
 }
 
 function renderHead(head, lost) {
-  const stale = lost ? 'The dashboard does not answer. Start garboard dashboard again, and this page goes on by itself.' : head.stale;
+  const stale = {
+    lost: 'The dashboard does not answer. Start garboard dashboard again, and this page goes on by itself.',
+    hidden: 'The page was not kept up to date while it was out of sight.',
+  }[lost] ?? head.stale;
   fill(byId('stale'), stale && el('p.banner', null, icon('warning'), el('span', null, el('strong', null, 'What you see may be out of date. '), stale)));
   // The time is kept from screen readers, which would announce each one.
   const read = head?.read && el('span.soft', {'aria-hidden': true}, 'read at ', new Date(head.read).toLocaleTimeString());
@@ -115,9 +130,17 @@ function press(event) {
   } else if (event.key === 'Escape') go(view.open ? {open: '', cell: ''} : noFilters);
   else if (searching || event.target instanceof HTMLSelectElement) return;
   else if (event.key === '/') byId('search').focus();
-  else if (event.key === 'n') grid.nextProblem();
+  else if (event.key === 'n') nextProblem();
   else return;
   event.preventDefault();
+}
+
+// The trouble of the sets themselves comes before that in the grid.
+function nextProblem() {
+  const sets = model ? unshown(model).map(setKey) : [];
+  const next = sets[view.open && !sets.includes(view.open) ? sets.length : sets.indexOf(view.open) + 1];
+  if (next) go({open: next, cell: ''});
+  else grid.nextProblem();
 }
 
 function setTheme(theme) {
@@ -130,6 +153,7 @@ document.addEventListener('click', ({target}) => {
   const change = target.closest('[data-go]')?.dataset.go;
   if (change) go(JSON.parse(change));
 });
+narrow.addEventListener('change', () => go({}));
 addEventListener('hashchange', () => go(readView()));
 byId('search').addEventListener('input', ({target}) => go({q: target.value}));
 byId('addon').addEventListener('change', ({target}) => go({addon: target.value}));

@@ -5,20 +5,26 @@ import {badge, el, icon, number} from './dom.js';
 const fit = (longest, least, most) => Math.min(Math.max(longest * 7.2 + 24, least), most);
 const longest = (texts) => texts.reduce((most, text) => Math.max(most, text.length), 0);
 
-export function revisionOf({revision, assigned, leaving}) {
+export function revisionOf({revision, assigned, leaving, pinned}) {
   if (leaving) return 'leaving';
-  return revision && revision !== assigned ? `${revision} → ${assigned}` : String(assigned);
+  return (revision && revision !== assigned ? `${revision} → ${assigned}` : String(assigned)) + (pinned ? ' pinned' : '');
 }
 
-export function columnsOf(model, rows, view) {
+export function columnsOf(model, rows, view, narrow) {
   const state = {title: 'State', width: 116, show: (row) => badge(row.state), unwell: (row) => row.state !== 'ready'};
-  return model.fleet ? fleetColumns(model, rows, view, state) : clusterColumns(model, state);
+  const [name, ...columns] = model.fleet ? fleetColumns(model, rows, view, state) : clusterColumns(model, state);
+  if (!narrow) return [name, ...columns];
+  // The details have what is left out.
+  return [{...name, width: Math.min(name.width, 130)}, ...columns.filter((column) => !model.fleet || column === state || column.addon)];
 }
 
 function fleetColumns(model, rows, view, state) {
   const [set, ...others] = model.scope;
   const several = others.length > 0;
   const revisions = (row) => row.bindings.map((b) => (several ? `${b.set.name} ` : '') + revisionOf(b)).join(', ');
+  // Long names must not push the numbers out.
+  const named = longest(model.rows.map(revisions)) <= 26;
+  const brief = (row) => (named ? revisions(row) : row.bindings.map(revisionOf).join(', '));
   const marks = (row) => row.troubles.some((one) => one.state === 'warning') && [icon('warning'), el('span.unseen', null, 'has warnings')];
   return [
     {
@@ -27,7 +33,7 @@ function fleetColumns(model, rows, view, state) {
     },
     state,
     !several && set?.stages?.length > 1 && {title: 'Stage', width: fit(longest(set.stages.map((s) => s.name)), 64, 160), show: (row) => soft(row.bindings[0].stage)},
-    {title: 'Revision', width: fit(longest(model.rows.map(revisions)) - 2, 76, 200), tip: revisions, show: (row) => soft(revisions(row))},
+    {title: 'Revision', width: fit(longest(model.rows.map(brief)), 76, 320), tip: revisions, show: (row) => soft(brief(row))},
     ...model.addons.filter((addon) => !view.addon || addon === view.addon).map((addon) => addonColumn(addon, rows, view)),
     view.addon && {title: 'Cause', width: 240, grows: true, addon: view.addon, show: (row) => soft(summary(causeOf(row, view.addon)))},
   ].filter(Boolean);
@@ -40,21 +46,35 @@ function causeOf(row, addon) {
   const cell = row.cells.get(addon);
   const fight = cell.state === 'fight' && cell.binding.fights.find((one) => one.addon === addon);
   // A fight's message names its object.
-  return fight ? {message: fight.message} : cell.binding.cause ?? cell.causes?.[0];
+  if (fight) return {message: fight.message};
+  return cell.state === 'unloaded' ? cell.binding.set.cause : cell.binding.cause ?? cell.causes?.[0];
 }
 
 function addonColumn(addon, rows, view) {
   const unwell = (row) => !['ready', 'unknown', undefined].includes(row.cells.get(addon)?.state);
-  const troubled = rows.filter(unwell).length;
+  const cells = rows.map((row) => row.cells.get(addon)).filter(Boolean);
+  const counted = (words, is) => cells.some(is) && `${number(cells.filter(is).length)} ${words}`;
+  const notes = [
+    counted('not ready', ({state, health}) => !['ready', 'unknown', 'unloaded'].includes(health ?? state)),
+    counted('in a fight', ({state}) => state === 'fight'),
+    cells.some(({state}) => state === 'unloaded') && 'does not load',
+  ].filter(Boolean).join(', ');
+  const version = Math.min(longest(cells.map((cell) => cell.version ?? '')), 16);
+  const width = Math.max(fit(Math.max(addon.length, notes.length - 3), 100, 220), version && fit(version + (rows.some(unwell) ? 11 : 4), 100, 220));
   return {
-    title: addon, addon, unwell, width: fit(addon.length, 92, 180), note: troubled > 0 && `${number(troubled)} not ready`,
+    title: addon, addon, unwell, width, note: notes,
     go: {addon: view.addon ? '' : addon},
     tip: (row) => row.cells.has(addon) ? summary(causeOf(row, addon)) : 'Not on this cluster',
     show(row) {
-      const state = row.cells.get(addon)?.state;
-      if (!state) return el('span.unseen', null, 'not on this cluster');
-      // Only trouble is spelled out, so that it stands out of a thousand rows.
-      return unwell(row) ? badge(state) : [icon(state), el('span.unseen', null, state)];
+      const cell = row.cells.get(addon);
+      if (!cell) return el('span.unseen', null, 'not on this cluster');
+      const repaired = cell.binding.repairs?.some((repair) => repair.addon === addon);
+      return [
+        // Only trouble is spelled out, so that it stands out of a thousand rows.
+        unwell(row) ? badge(cell.state) : [icon(cell.state), el('span.unseen', null, cell.state)],
+        repaired && el('span.mark', {role: 'img', 'aria-label': 'drift was repaired', title: 'Drift was repaired'}, icon('repaired')),
+        cell.version && el('span.soft.version', null, cell.version),
+      ];
     },
   };
 }
@@ -62,13 +82,15 @@ function addonColumn(addon, rows, view) {
 function clusterColumns(model, state) {
   const objects = (row) => row.cells.get(row.key).objects ?? [];
   const tally = (title, counts) => ({title, width: 84, show: (row) => soft(number(objects(row).filter(counts).length))});
-  const why = (row) => summary(row.troubles[0]?.cause);
+  const why = (row) => summary(row.troubles.find((one) => one.state === row.state)?.cause);
+  const versions = model.rows.map((row) => row.cells.get(row.key).version ?? '');
   return [
     {title: 'Add-on', width: fit(longest(model.addons), 160, 320), show: (row) => el('span.name', null, row.name)},
     state,
+    versions.some(Boolean) && {title: 'Version', width: fit(longest(versions), 76, 180), show: (row) => soft(row.cells.get(row.key).version)},
     tally('Objects', () => true),
     tally('Ready', (object) => object.state === 'ready'),
     tally('Drifted', (object) => object.drifted),
     {title: 'Cause', width: 160, grows: true, tip: why, show: (row) => soft(why(row))},
-  ];
+  ].filter(Boolean);
 }

@@ -1,15 +1,17 @@
 // The pane that a cell opens: the cause, the blocking chain, fights and drift.
 
 import {revisionOf} from './columns.js';
-import {ago, badge, count, el, icon, number} from './dom.js';
-import {chainOf, ownCause, worstFirst} from './model.js';
+import {ago, badge, count, el, hint, icon, number} from './dom.js';
+import {chainOf, ownCause, setKey, worstFirst} from './model.js';
 
 export function detail(model, view) {
   const row = model.rows.find((r) => r.key === view.open);
   const close = el('button.close', {'aria-label': 'Close', go: {open: '', cell: ''}}, '×');
-  if (!row) return [close, el('h2', null, view.open), el('p.soft', null, 'It is not here any more.')];
+  const set = model.sets.find((one) => setKey(one) === view.open);
+  if (set) return [close, el('h2', null, set.name), section('Cause', set.cause ? causeBox(set.cause) : el('p.soft', null, 'This cause is over.'))];
+  if (!row) return [close, el('h2', null, view.open), el('p.soft', null, model.fleet ? 'It is gone.' : 'The add-on is gone.')];
   if (!model.fleet) return [close, addonOfCluster(row.cells.get(row.key))];
-  return [close, view.cell ? addonOfFleet(row, view.cell) : cluster(row)];
+  return [close, view.cell ? addonOfFleet(model, row, view.cell) : cluster(row)];
 }
 
 function keyedSection(key, title, ...children) {
@@ -17,9 +19,6 @@ function keyedSection(key, title, ...children) {
 }
 
 const section = (title, ...children) => keyedSection(title, title, children);
-
-// A hint marks what to type with backticks.
-const hint = (text) => text && el('p.hint', null, text.split('`').map((part, i) => (i % 2 ? el('code', null, part) : part)));
 
 const causeBox = (cause) => el('div.box', null,
   cause.object && el('p.object', null, cause.object, cause.others && el('span.soft', null, ` and ${number(cause.others)} more`)),
@@ -32,16 +31,20 @@ const facts = (pairs) => el('dl', null, pairs.map(([name, value]) => value && [e
 
 const setFacts = (binding) => [['Set', binding.set.name], ['Revision', revisionOf(binding)], ['Stage', binding.set.stages?.length > 1 && binding.stage]];
 
-function addonOfFleet(row, addon) {
+const releaseFacts = (cell) => [['Version', cell.version], ['Release', cell.release && String(cell.release)]];
+
+function addonOfFleet(model, row, addon) {
   const cell = row.cells.get(addon);
   const title = el('h2', null, addon, el('span.soft', null, ' on '), el('button.link', {go: {cell: ''}}, row.name));
-  if (!cell) return [title, el('p.soft', null, 'This cluster does not have the add-on.')];
+  if (!cell) return [title, el('p.soft', null, model.addons.includes(addon) ? 'This cluster does not have the add-on.' : 'The add-on is gone.')];
   const {binding} = cell;
   const tally = [cell.ready && `${number(cell.ready)} healthy`, cell.unready && `${number(cell.unready)} not ready`].filter(Boolean).join(', ');
   const chain = chainOf(row, cell);
   return [
     title,
-    facts([['State', badge(cell.state)], ['Health', cell.health && badge(cell.health)], ['Last seen', cell.last && badge(cell.last)], ['Objects', tally], ...setFacts(binding)]),
+    facts([['State', badge(cell.state)], ['Health', cell.health && badge(cell.health)], ['Last seen', cell.last && badge(cell.last)], ['Objects', tally], ...releaseFacts(cell), ...setFacts(binding)]),
+    section('Halt', binding.harm && causeBox(binding.harm)),
+    section('Source', cell.state === 'unloaded' && causeBox(binding.set.cause)),
     section('Cause', binding.cause ? causeBox(binding.cause) : cell.causes?.map(causeBox)),
     chain.length > 1 && section('Blocking chain', el('ol.chain', null, chain.map(chainLink))),
     section('Holds up', [...row.cells.values()].filter((other) => other.causes?.some((cause) => cause.blockedBy === addon)).map(addonLine)),
@@ -76,7 +79,8 @@ function cluster(row) {
     el('h2', null, row.name),
     facts([['State', badge(row.state)], ['Since', since && ago(since)], ['Namespace', row.namespace]]),
     el('p.labels', {key: 'labels'}, row.labels.map((label) => el('button.tag', {key: label, go: {q: label}, title: 'Show the clusters with this label'}, label))),
-    section('Cause', [...causes.values()].map(causeBox)),
+    section('Halt', row.bindings.map((b) => b.harm && causeBox(b.harm))),
+    section('Cause', [...causes.values(), ...row.bindings.flatMap((b) => b.turn ?? [])].map(causeBox)),
     upkeep(row.bindings),
     row.bindings.map((binding) => keyedSection(binding.set.id, `${binding.set.name}, revision ${revisionOf(binding)}`,
       (binding.cells ?? []).toSorted(worstFirst).map((cell) => el('div.entry', {key: cell.addon},
@@ -89,7 +93,7 @@ function addonOfCluster(cell) {
   const drifted = objects.filter((object) => object.drifted);
   return [
     el('h2', null, cell.addon),
-    facts([['State', badge(cell.state)], ['Objects', cell.objects && number(objects.length)]]),
+    facts([['State', badge(cell.state)], ['Objects', cell.objects && number(objects.length)], ...releaseFacts(cell)]),
     section('Cause', cell.causes?.map(causeBox)),
     drifted.length > 0 && section('Drift',
       drifted.map((object) => causeBox({object: object.name, message: object.reason})),

@@ -43,6 +43,9 @@ export function icon(state) {
 
 export const badge = (state, word = state) => el('span.badge', {'data-state': state}, icon(state), el('span', null, word));
 
+// A hint marks what to type with backticks.
+export const hint = (text) => text && el('p.hint', null, text.split('`').map((part, i) => (i % 2 ? el('code', null, part) : part)));
+
 // fill changes only what differs, so that an update takes away neither focus, selection nor a click under way.
 export function fill(parent, ...children) {
   patchChildren(parent, nodes(children));

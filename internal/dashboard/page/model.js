@@ -1,7 +1,7 @@
 // From the server's entries to rows, causes and filters. Nothing here touches the document.
 
 // Worst first. A state of a later release comes before all.
-const states = ['failed', 'unreachable', 'fight', 'drifted', 'waiting', 'applied', 'pending', 'suspended', 'unknown', 'ready'];
+const states = ['harmed', 'failed', 'unreachable', 'stale', 'unloaded', 'fight', 'drifted', 'waiting', 'applied', 'pending', 'suspended', 'unknown', 'ready'];
 const rank = (state) => states.indexOf(state);
 
 export const worstFirst = (a, b) => rank(a.state) - rank(b.state);
@@ -47,13 +47,16 @@ export const ownCause = (cell) => cell.causes?.find((cause) => !cause.blockedBy)
 function join(row, binding) {
   row.bindings.push(binding);
   if (worstFirst(binding, row) < 0) row.state = binding.state;
-  if (binding.cause) row.troubles.push(trouble(binding.state, '', binding.cause, binding.cause.code));
+  if (binding.harm) row.troubles.push(trouble('harmed', '', binding.harm, binding.set.id));
+  if (binding.turn) row.troubles.push(trouble('waiting', '', binding.turn));
+  if (binding.cause) row.troubles.push(trouble(binding.health ?? binding.state, '', binding.cause, binding.cause.code));
   for (const fight of binding.fights ?? []) row.troubles.push(trouble('fight', fight.addon ?? '', fight));
   for (const warning of binding.warnings ?? []) row.troubles.push(trouble('warning', '', {message: warning}));
   for (const cell of binding.cells ?? []) {
     // Two sets may claim one name, and then one of them fails.
     const other = row.cells.get(cell.addon);
     if (!other || worstFirst(cell, other) < 0) row.cells.set(cell.addon, {...cell, binding});
+    if (cell.state === 'unloaded') row.troubles.push(trouble('unloaded', cell.addon, binding.set.cause, binding.set.id));
     for (const cause of cell.causes ?? []) row.troubles.push(trouble(cell.health ?? cell.state, cell.addon, cause));
   }
 }
@@ -69,9 +72,18 @@ function addonRow(cell) {
   return {key: cell.addon, name: cell.addon, labels, state: cell.state, bindings: [], cells: new Map([[cell.addon, cell]]), troubles};
 }
 
-// "2 of 5 pods" on one cluster and "3 of 9" on another are one cause.
-function trouble(state, addon, cause, likeness = `${cause.object ?? ''} ${cause.message}`.replace(/\d+/g, '#')) {
-  return {key: digest(`${state} ${addon} ${likeness}`), state, addon, cause};
+// "2 of 5 pods" on one cluster and "3 of 9" on another are one cause, before its deadline and after. A digit within a name or an address is no count.
+const likenessOf = ({object = '', message}) => `${object} ${message.replace(', past the progress deadline', '').replace(/(?<=^|[ (])\d+(?=$|[ ,)]|: )/g, '#')}`;
+
+// A key has two parts: what is in trouble, and how.
+function trouble(state, addon, cause, likeness = likenessOf(cause)) {
+  return {key: `${digest(`${addon} ${cause.object ?? likeness}`)}.${digest(likeness)}`, state, addon, cause};
+}
+
+// sameCause picks the troubles with a key. Once there are none, the fault may go on in other words, so it picks those of the same object.
+function sameCause(rows, key) {
+  const exact = (one) => one.key === key;
+  return rows.some((row) => row.troubles.some(exact)) ? exact : (one) => one.key.split('.')[0] === key.split('.')[0];
 }
 
 // digest keeps a link short. It is FNV-1a.
@@ -89,6 +101,7 @@ export function causesOf(rows) {
       if (!all.has(one.key)) all.set(one.key, {...one, rows: new Set(), varies: false});
       const group = all.get(one.key);
       group.rows.add(row);
+      if (worstFirst(one, group) < 0) group.state = one.state;
       group.varies ||= group.cause.message !== one.cause.message;
     }
   }
@@ -103,34 +116,55 @@ export function chainOf(row, cell) {
   return chain;
 }
 
-function textOf(row) {
+function causeTextOf(row) {
   const causes = row.troubles.flatMap(({cause}) => [cause.object, cause.message, cause.detail]);
-  return (row.text ??= [row.key, ...row.cells.keys(), ...row.labels, ...causes].join('\n').toLowerCase());
+  return (row.causeText ??= causes.join('\n').toLowerCase());
 }
 
-function has(row, state, term) {
+function textOf(row) {
+  const sets = row.bindings.flatMap(({set, pinned}) => [set.name, set.cause?.message, pinned && 'pinned']);
+  const versions = [...row.cells.values()].map((cell) => cell.version);
+  return (row.text ??= [row.key, ...row.cells.keys(), ...row.labels, ...sets, ...versions, causeTextOf(row)].filter(Boolean).join('\n').toLowerCase());
+}
+
+// statesOf has the state that is shown, and any trouble that this hides. A row is ready only as a whole.
+function statesOf(row, addon) {
+  const cells = addon ? [row.cells.get(addon)] : [...row.cells.values()];
+  const fights = row.bindings.flatMap((binding) => binding.fights ?? []).filter((fight) => !addon || fight.addon === addon);
+  const hidden = [...cells, ...(addon ? [] : row.bindings)].flatMap(({state, health}) => [state, health]).concat(fights.map(() => 'fight'));
+  return new Set([addon ? cells[0].state : row.state, ...hidden.filter((state) => state && state !== 'ready' && state !== 'unknown')]);
+}
+
+function has(row, own, term) {
   // Causes say "ready" of what is not, and env=prod is not env=production.
-  if (states.includes(term)) return state === term;
-  if (/.=./.test(term)) return row.labels.some((label) => label.toLowerCase() === term);
+  if (states.includes(term)) return own.has(term);
+  if (/.=./.test(term)) return row.labels.some((label) => label.toLowerCase() === term) || causeTextOf(row).includes(term);
   return textOf(row).includes(term);
 }
 
-// Each word must be there, unless it starts with a minus.
+// Each word must be there, unless it starts with a minus. Two are a flag.
 function matcher(query) {
   const words = query.toLowerCase().split(/\s+/).filter((word) => word && word !== '-');
-  return (row, state) => words.every((word) => (word.startsWith('-') ? !has(row, state, word.slice(1)) : has(row, state, word)));
+  return (row, own) => words.every((word) => (/^-[^-]/.test(word) ? !has(row, own, word.slice(1)) : has(row, own, word)));
 }
 
 // select applies a view's filters. The tally leaves out the one for states, so that it can offer the others.
 export function select(model, view) {
   const stateOf = (row) => (view.addon ? row.cells.get(view.addon).state : row.state);
   const matches = matcher(view.q);
-  const found = model.rows.filter((row) =>
-    (!view.addon || row.cells.has(view.addon)) &&
+  const isCause = sameCause(model.rows, view.cause);
+  const own = new Map(model.rows.filter((row) => !view.addon || row.cells.has(view.addon)).map((row) => [row, statesOf(row, view.addon)]));
+  const found = [...own.keys()].filter((row) =>
     (!view.stage || row.bindings.some((binding) => binding.stage === view.stage)) &&
-    (!view.cause || row.troubles.some((one) => one.key === view.cause)) && matches(row, stateOf(row)));
-  const tally = [...Map.groupBy(found, stateOf)].map(([state, rows]) => ({state, size: rows.length})).sort(worstFirst);
-  const rows = found.filter((row) => !view.state || stateOf(row) === view.state);
+    (!view.cause || row.troubles.some(isCause)) && matches(row, own.get(row)));
+  const tally = [...Map.groupBy(found.flatMap((row) => [...own.get(row)]), (state) => state)].map(([state, all]) => ({state, size: all.length})).sort(worstFirst);
+  const rows = found.filter((row) => !view.state || own.get(row).has(view.state));
   if (view.sort !== 'name') rows.sort((a, b) => rank(stateOf(a)) - rank(stateOf(b)));
-  return {rows, tally, found: found.length};
+  return {rows, tally, found: found.length, over: Boolean(view.cause) && !model.rows.some((row) => row.troubles.some(isCause))};
 }
+
+// setKey is what view.open holds for a set. No row's key has a colon.
+export const setKey = (set) => `set:${set.id}`;
+
+// unshown lists the sets with trouble of their own that no cell shows.
+export const unshown = (model) => model.scope.filter((set) => set.cause && !model.rows.some((row) => row.troubles.some(({cause}) => cause === set.cause)));

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"hash/fnv"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"garboard.dev/garboard/api/v1alpha1"
-	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/fleet/hub"
 	"garboard.dev/garboard/internal/fleet/worker"
 	"garboard.dev/garboard/internal/member"
@@ -37,17 +36,16 @@ const BindingGrace = 5 * time.Second
 type reconciler struct {
 	*hub.Hub
 	kinds     []Kind
-	states    hub.States[worker.Cluster]
+	states    hub.States[clusterState]
 	revisions *revisionCache
 	pool      *worker.Pool
 }
 
-// ShardOf is stable across releases, so that shards of two releases agree during an upgrade.
-func ShardOf(cluster types.NamespacedName, shards int) int {
-	hash := fnv.New64a()
-	_, _ = hash.Write([]byte(cluster.String()))
-	sum := hash.Sum64()
-	return int((sum>>32 ^ sum) % uint64(shards)) // FNV's low bits mix poorly.
+// clusterState is what is kept between the reconciles of one cluster.
+type clusterState struct {
+	worker.Cluster
+	// turns is by binding.
+	turns map[types.UID]*turnState
 }
 
 // Setup adds the reconciler to the hub's manager. A request names a member.
@@ -106,14 +104,15 @@ func (r *reconciler) senior(ctx context.Context, m member.Member, uid string) st
 }
 
 func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) (time.Duration, error) {
-	if ShardOf(key, r.Shards) != r.Shard {
+	if member.ShardOf(key, r.Shards) != r.Shard {
 		return 0, nil
 	}
 	m, err := r.Member(ctx, key)
 	if err != nil {
 		return 0, err
 	}
-	cluster := r.states.Get(key)
+	state := r.states.Get(key)
+	cluster := &state.Cluster
 	bindings, err := r.bindingsOf(ctx, key, m, cluster.UID())
 	if err != nil {
 		return 0, err
@@ -131,19 +130,49 @@ func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) (t
 	if err := r.pool.ReadKubeconfig(ctx, cluster, *m); err != nil {
 		return 0, err
 	}
-	r.assign(ctx, *m, cluster, bindings)
-	repairs := cluster.TakeRepairs()
-	for _, kind := range r.kinds {
-		err = errors.Join(err, kind.UpdateStatus(ctx, *m, cluster, bindings))
+	v := &visit{reconciler: r, clusterState: state, member: *m, bindings: bindings, now: time.Now()}
+	err = v.run(ctx)
+	return v.requeueAfter, err
+}
+
+// visit is one reconcile of a cluster that has bindings.
+type visit struct {
+	*reconciler
+	*clusterState
+	member       member.Member
+	bindings     []*Binding
+	now          time.Time
+	requeueAfter time.Duration
+}
+
+func (v *visit) requeueAt(at time.Time) {
+	if after := max(at.Sub(v.now), time.Millisecond); !at.IsZero() && (v.requeueAfter == 0 || after < v.requeueAfter) {
+		v.requeueAfter = after
 	}
-	for _, b := range bindings {
-		r.tellRepairs(ctx, cluster, b, repairs)
-		err = errors.Join(err, r.updateStatus(ctx, cluster, b))
+}
+
+func (v *visit) run(ctx context.Context) (err error) {
+	maps.DeleteFunc(v.turns, func(uid types.UID, _ *turnState) bool {
+		return !slices.ContainsFunc(v.bindings, func(b *Binding) bool { return b.UID == uid })
+	})
+	for _, b := range v.bindings {
+		if err := v.begin(ctx, b); err != nil {
+			return err
+		}
 	}
-	if slices.ContainsFunc(bindings, func(b *Binding) bool { return b.leaving() && b.Assignment == nil && b.state == "" }) {
-		return BindingGrace, err // It waits for a set that may never arrive.
+	// Before a worker is replaced, since that forgets whose each add-on was.
+	v.tellNews(ctx)
+	v.assign(ctx)
+	for _, kind := range v.kinds {
+		err = errors.Join(err, kind.UpdateStatus(ctx, v.member, &v.Cluster, v.bindings))
 	}
-	return 0, err
+	for _, b := range v.bindings {
+		err = errors.Join(err, v.updateStatus(ctx, b))
+		if b.clearing() && b.Assignment == nil && b.state == "" {
+			v.requeueAt(v.now.Add(BindingGrace)) // It waits for a set that may never arrive.
+		}
+	}
+	return err
 }
 
 // bindingsOf returns the cluster's bindings that need work, the oldest set's first. It lets the others go.
@@ -190,63 +219,4 @@ func (r *reconciler) awaitsBinding(ctx context.Context, m member.Member, binding
 		return !slices.ContainsFunc(bindings, func(b *Binding) bool { return b.info.Object.GetUID() == set })
 	}
 	return slices.ContainsFunc(r.kinds, func(k Kind) bool { return slices.ContainsFunc(k.Expected(ctx, m), unbound) })
-}
-
-// assign decides what runs on the cluster.
-func (r *reconciler) assign(ctx context.Context, m member.Member, cluster *worker.Cluster, bindings []*Binding) {
-	var assignments []*worker.Assignment
-	var inUse []string
-	opening := false
-	for _, b := range bindings {
-		switch {
-		case b.info.Suspended:
-			b.stop(v1alpha1.StateSuspended, diag.Problem{Code: "suspended", Message: "the set is suspended"})
-		case m.Paused:
-			b.stop(v1alpha1.StateSuspended, diag.Problem{Code: v1alpha1.CodePaused, Message: "the cluster is paused"})
-		case !b.leaving():
-			loaded := r.revisions.get(m.NamespacedName, b.info.CacheKey, b.Set)
-			inUse = append(inUse, b.info.CacheKey)
-			b.assign(ctx, loaded)
-			opening = opening || loaded.Attempt == 0
-			// Until the new revision is at hand, what the cluster has is kept right.
-			if current := cluster.Current(b.info.Place); current != nil && loaded.Content == nil {
-				assignments = append(assignments, current)
-				inUse = append(inUse, current.CacheKey)
-			}
-		}
-	}
-	for _, b := range bindings {
-		// A set leaves only in a run with the sets that arrive, so that what they share is handed over.
-		if b.leaving() && b.state == "" && !opening && !r.awaitsBinding(ctx, m, bindings) {
-			b.Assignment = b.Set.Assign(ctx, Loaded{})
-		}
-		if b.Assignment != nil && cluster.Unusable != nil {
-			b.stop(v1alpha1.StateUnreachable, *cluster.Unusable)
-		} else if b.Assignment != nil {
-			assignments = append(assignments, b.Assignment)
-		}
-	}
-	if cluster.Unusable != nil || (opening && cluster.Idle()) {
-		assignments = nil
-	}
-	r.pool.Assign(ctx, cluster, m, assignments)
-	if !opening {
-		r.revisions.keepOnly(m.NamespacedName, inUse)
-	}
-}
-
-// assign gives the binding an assignment or a state, unless its revision is still being opened.
-func (b *Binding) assign(ctx context.Context, loaded Loaded) {
-	if loaded.problem != nil {
-		b.stop(v1alpha1.StateFailed, *loaded.problem)
-	}
-	if loaded.Content == nil {
-		return
-	}
-	b.Assignment = b.Set.Assign(ctx, loaded)
-	if b.Assignment == nil {
-		b.state = v1alpha1.StateReady
-	} else {
-		b.Assignment.CacheKey = b.info.CacheKey
-	}
 }

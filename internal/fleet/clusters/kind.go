@@ -23,6 +23,7 @@ import (
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/parallel"
 	"garboard.dev/garboard/internal/revision"
+	"garboard.dev/garboard/internal/rollout"
 )
 
 // Kind is one kind of set, as far as the keeping of a cluster goes.
@@ -44,8 +45,16 @@ type Set interface {
 	Info() SetInfo
 	// Open runs in the background, once for all clusters with the same CacheKey. It may put files in dir.
 	Open(ctx context.Context, dir string) (Content, error)
-	// Assign takes what Open returned, or the zero value for a binding that is being deleted. It returns nil if there is nothing to do.
+	// Assign takes what Open returned, or no content if the add-ons are to be deleted. It returns nil if there is nothing to do.
 	Assign(context.Context, Loaded) *worker.Assignment
+}
+
+// Staged is a Set whose changes take turns.
+type Staged interface {
+	Set
+	Terms() rollout.Terms
+	// At returns the set at another of its revisions.
+	At(revision int64) Set
 }
 
 type SetInfo struct {
@@ -56,6 +65,8 @@ type SetInfo struct {
 	// CacheKey changes whenever Open would return something else.
 	CacheKey  string
 	Suspended bool
+	// Identity is that of its assignments.
+	Identity worker.Identity
 	// Clears says that the set's add-ons are to be deleted along with this binding.
 	Clears bool
 	// ReadyMessage, if set, replaces the usual message of a binding that is ready.
@@ -74,9 +85,24 @@ type Binding struct {
 	info  SetInfo
 	state v1alpha1.State
 	cause *v1alpha1.Cause
+	// inputs is set if the set is Staged.
+	inputs *worker.Inputs
+	// held names the add-ons that are not applied at all. It is nil if that is not known.
+	held *[]string
 }
 
 func (b *Binding) leaving() bool { return b.DeletionTimestamp != nil }
+
+// clearing reports whether the set's add-ons are to be deleted from the cluster now.
+func (b *Binding) clearing() bool {
+	return b.leaving() || (b.Spec.Leave && b.info.Clears && rollout.Begun(b.Spec))
+}
+
+// unchecked reports whether the cluster is new to a Staged set, and so may only be added to.
+func (b *Binding) unchecked() bool {
+	_, staged := b.Set.(Staged)
+	return staged && b.Spec.Turn == 0 && b.Spec.Inputs == nil && (b.Status.Revision == 0 || b.Status.Unchecked)
+}
 
 func (b *Binding) stop(state v1alpha1.State, why diag.Problem) {
 	b.Assignment = nil
@@ -92,6 +118,8 @@ type Loaded struct {
 	Content Content
 	// Attempt rises each time that it is opened.
 	Attempt int
+	// Inputs is for the assignment of a Staged set.
+	Inputs  *worker.Inputs
 	problem *diag.Problem
 }
 
@@ -151,7 +179,7 @@ func (c *revisionCache) fill(ctx context.Context, e *entry, set Set) {
 			c.publish(e, Loaded{Content: content})
 		case invalid:
 			c.publish(e, Loaded{problem: &diag.Problem{Code: "revision", Message: problems.For(diag.Set).Error()}})
-		case errors.Is(err, revision.ErrLost) || errors.Is(err, revision.ErrNewer):
+		case revision.Unreadable(err):
 			c.publish(e, Loaded{problem: &diag.Problem{Code: "revision", Message: err.Error()}})
 		case ctx.Err() == nil:
 			// A fault of the management cluster must not halt a rollout, or set off a rollback.

@@ -3,6 +3,7 @@ package clusters
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/apierror"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/internal/fleet/hub"
@@ -25,42 +27,77 @@ import (
 )
 
 // updateStatus leaves a binding alone while there is nothing new to say.
-func (r *reconciler) updateStatus(ctx context.Context, cluster *worker.Cluster, b *Binding) error {
+func (v *visit) updateStatus(ctx context.Context, b *Binding) error {
 	status := b.Status.DeepCopy()
 	status.State = b.state
 	status.Cause = b.cause
-	status.ClusterUID = cmp.Or(cluster.UID(), status.ClusterUID)
-	report, connected := cluster.Progress(b.Assignment)
+	status.ClusterUID = cmp.Or(v.UID(), status.ClusterUID)
+	report, connected := v.Progress(b.Assignment)
 	// Once connected, the cluster counts as changed: the change may be why nothing more is heard of it.
-	arrived := status.Revision != b.Spec.Revision && connected && (report != nil || status.Revision != 0)
-	if arrived || b.state == v1alpha1.StateFailed || b.state == v1alpha1.StateReady {
-		status.Revision = b.Spec.Revision
-		status.Sound = b.state == v1alpha1.StateReady
-		status.Broken = b.state == v1alpha1.StateFailed
+	arrived := !rollout.Arrived(b.AddonBinding) && connected && (report != nil || status.Revision != 0)
+	concluded := b.state == v1alpha1.StateFailed || b.state == v1alpha1.StateReady
+	if arrived || (concluded && !rollout.Arrived(b.AddonBinding)) {
+		status.Unchecked = b.unchecked()
+		rollout.Arrive(b.Spec, status, v.now)
 	}
 	switch {
 	case b.state == v1alpha1.StateReady:
 		status.Addons, status.Fights = nil, nil
+		rollout.Acquit(status)
+	case b.state == v1alpha1.StateFailed:
+		status.Sound, status.Passed, status.Broken = false, false, true
 	case b.state != "":
 	case report == nil && !arrived:
 		return nil
 	case report == nil:
 		status.State = v1alpha1.StatePending
 	case report.Gated:
-		status.State = v1alpha1.StateUnreachable
-		status.Cause = new(conditions.CauseOf(report.Blocked.Code, report.Blocked))
-		if len(report.Errors) > 0 {
-			status.Cause = new(conditions.CauseOf(diag.Refused, report.Errors[0]))
-		}
-	case b.leaving() && report.Owners != nil && len(addonsOf(cluster, b.Assignment, report)) == 0:
-		return r.release(ctx, b)
+		describeGate(status, report)
+	case b.leaving() && report.Owners != nil && len(addonsOf(&v.Cluster, b.Assignment, report)) == 0:
+		return v.release(ctx, b)
 	default:
-		describe(status, cluster, b.Assignment, report)
-		failed, worse := rollout.Compare(status, b.Spec.Baseline)
-		status.Sound = !failed && !worse && (status.State == v1alpha1.StateReady || !report.Transient)
-		status.Broken = failed || (status.Broken && !status.Sound)
+		// Time in suspension neither soaks a change nor counts against it.
+		if b.Status.State == v1alpha1.StateSuspended {
+			status.SoundChangedAt = nil
+		}
+		v.describeRun(b, status, report)
+		if !v.judge(b, status, report) {
+			return nil
+		}
 	}
-	return r.saveStatus(ctx, b, status)
+	if err := v.saveSpec(ctx, b, status); err != nil {
+		return err
+	}
+	return v.saveStatus(ctx, b, status)
+}
+
+// describeGate is for a cluster that has not let the run begin.
+func describeGate(status *v1alpha1.AddonBindingStatus, report *keeper.Report) {
+	status.State = v1alpha1.StateUnreachable
+	status.Cause = new(conditions.CauseOf(report.Blocked.Code, report.Blocked))
+	if len(report.Errors) > 0 {
+		status.Cause = new(conditions.CauseOf(diag.Refused, report.Errors[0]))
+	}
+	if !report.Forbidden {
+		return
+	}
+	status.Cause.Code = string(apierror.Forbidden.Code())
+	status.State = v1alpha1.StateFailed
+	if len(report.Errors) == 0 {
+		status.State = v1alpha1.StateWaiting // The cluster may be booting.
+		status.Cause.Message = "needs a right that its identity does not have"
+	}
+}
+
+func (v *visit) describeRun(b *Binding, status *v1alpha1.AddonBindingStatus, report *keeper.Report) {
+	describe(status, &v.Cluster, b.Assignment, report)
+	if b.inputs == nil || b.clearing() {
+		return
+	}
+	v.noteWaits(b, status, report)
+	if len(status.AwaitsTurn) > 0 {
+		status.State = conditions.Worst(status.State, v1alpha1.StateWaiting)
+	}
 }
 
 // addonsOf names an assignment's add-ons, and those that are still to be deleted for it.
@@ -69,7 +106,7 @@ func addonsOf(cluster *worker.Cluster, own *worker.Assignment, report *keeper.Re
 		names = append(names, source.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(report.Owners)) {
-		if own.Retire != nil && own.Retire.Covers(name, report.Owners[name]) && cluster.Winners[name] == nil {
+		if own.Retire != nil && !own.Retire.Orphan && own.Retire.Covers(name, report.Owners[name]) && cluster.Winners[name] == nil {
 			names = append(names, name)
 		}
 	}
@@ -115,10 +152,10 @@ func (r *reconciler) saveStatus(ctx context.Context, b *Binding, status *v1alpha
 	if status.State != before.State {
 		status.Since = now
 	}
-	// Time in suspension neither soaks a change nor counts against it.
-	resumed := before.State == v1alpha1.StateSuspended && status.State != before.State
-	if status.Sound != before.Sound || status.Revision != before.Revision || resumed {
-		status.SoundChangedAt = now
+	if len(status.AwaitsTurn) == 0 {
+		status.AwaitsTurnSince = nil
+	} else if !slices.Equal(status.AwaitsTurn, before.AwaitsTurn) {
+		status.AwaitsTurnSince = now
 	}
 	reason, message := conditions.Explain(status)
 	if reason == v1alpha1.ReasonReady {
@@ -139,18 +176,26 @@ func (r *reconciler) saveStatus(ctx context.Context, b *Binding, status *v1alpha
 	return nil
 }
 
-func (r *reconciler) tellRepairs(ctx context.Context, cluster *worker.Cluster, b *Binding, repairs []outcome.Object) {
-	for _, o := range repairs {
-		if b.Assignment == nil || cluster.Winners[o.Addon] != b.Assignment {
+// tellNews makes an Event of each repair and each prune.
+func (v *visit) tellNews(ctx context.Context) {
+	for _, o := range v.TakeNews() {
+		i := slices.IndexFunc(v.bindings, func(b *Binding) bool { return b.info.Place == v.OwnerOf(o.Addon) })
+		if i < 0 {
 			continue
 		}
-		r.Repairs.WithLabelValues(b.Namespace, b.Spec.Set).Inc()
-		note := conditions.Clip(fmt.Sprintf("%s: %s", o.ID, o.Drift), conditions.MaxNote)
-		r.tell(ctx, b, hub.Event{
-			Reason: v1alpha1.EventRepaired, Note: note, Annotations: map[string]string{v1alpha1.AnnotationAddon: o.Addon, v1alpha1.AnnotationDrift: note},
-			// Events that differ only in their notes would be folded into one.
-			Related: &corev1.ObjectReference{Kind: o.ID.Kind, Namespace: o.ID.Namespace, Name: o.ID.Name},
-		})
+		b := v.bindings[i]
+		// Events that differ only in their notes would be folded into one.
+		related := &corev1.ObjectReference{Kind: o.ID.Kind, Namespace: o.ID.Namespace, Name: o.ID.Name}
+		e := hub.Event{Related: related, Annotations: map[string]string{v1alpha1.AnnotationAddon: o.Addon}}
+		if o.Action == outcome.Pruned {
+			e.Reason, e.Note = v1alpha1.EventPruned, fmt.Sprintf("%s of add-on %s was deleted", o.ID, o.Addon)
+		} else {
+			v.Repairs.WithLabelValues(b.Namespace, b.Spec.Set).Inc()
+			e.Reason, e.Note = v1alpha1.EventRepaired, conditions.Clip(fmt.Sprintf("%s: %s", o.ID, o.Drift), conditions.MaxNote)
+			e.Annotations[v1alpha1.AnnotationDrift] = e.Note
+			related.FieldPath = fmt.Sprintf("%.8x", sha256.Sum256([]byte(e.Note)))
+		}
+		v.tell(ctx, b, e)
 	}
 }
 

@@ -51,6 +51,7 @@ func SetReady(all *[]metav1.Condition, generation int64, reason, message string)
 func Troubled(reason string) bool {
 	return slices.Contains([]string{
 		v1alpha1.ReasonHalted, v1alpha1.ReasonSourceError, v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonFight, v1alpha1.ReasonFailed, v1alpha1.ReasonUnreachable,
+		v1alpha1.ReasonStale, v1alpha1.ReasonUnproven, v1alpha1.ReasonMassPrune,
 	}, reason)
 }
 
@@ -58,11 +59,20 @@ func Troubled(reason string) bool {
 // Once a binding is given a new revision, only a troubled reason from before still counts.
 func ReasonOf(b *v1alpha1.AddonBinding) string {
 	if b != nil {
-		if reason := reasonIn(&b.Status); reason != "" && (b.Status.ObservedGeneration == b.Generation || Troubled(reason)) {
+		if reason := reasonIn(&b.Status); reason != "" && (Current(b) || Troubled(reason)) {
 			return reason
 		}
 	}
 	return v1alpha1.ReasonPending
+}
+
+// Current reports whether a binding's status is about its spec.
+func Current(b *v1alpha1.AddonBinding) bool {
+	if b.Status.Cause != nil || b.DeletionTimestamp != nil {
+		return b.Status.ObservedGeneration == b.Generation
+	}
+	// The rest of the spec is bookkeeping, which changes nothing on the cluster.
+	return b.Status.Turn == b.Spec.Turn && b.Status.Revision == b.Spec.Revision
 }
 
 func reasonIn(status *v1alpha1.AddonBindingStatus) string {
@@ -84,8 +94,12 @@ func Explain(status *v1alpha1.AddonBindingStatus) (reason, message string) {
 	}
 	for _, a := range status.Addons {
 		if a.State == status.State && len(a.Causes) > 0 {
-			return reason, "add-on " + a.Name + ": " + sentence(a.Causes[0])
+			prefix := "add-on " + a.Name + ": "
+			return reason, prefix + strings.Replace(sentence(a.Causes[0]), prefix, "", 1)
 		}
+	}
+	if len(status.AwaitsTurn) > 0 {
+		return reason, "the cluster waits for its turn, with " + strings.Join(status.AwaitsTurn, ", ")
 	}
 	return reason, fmt.Sprintf("revision %d is applied and healthy", status.Revision)
 }
@@ -114,7 +128,7 @@ func CauseOf(code diag.Code, problem diag.Problem) v1alpha1.Cause {
 
 // AddonStatus takes the part of a result that is about one add-on.
 func AddonStatus(name string, r *outcome.Result) v1alpha1.AddonStatus {
-	a := v1alpha1.AddonStatus{Name: name, State: v1alpha1.StateReady}
+	a := v1alpha1.AddonStatus{Name: name, State: v1alpha1.StateReady, Version: Clip(r.Releases[name].Version, MaxNote), Release: int32(r.Releases[name].Number)}
 	for _, o := range r.Objects {
 		if o.State == outcome.Ready && !health.Inert(o.ID.Type()) {
 			a.Ready++

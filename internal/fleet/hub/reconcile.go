@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/internal/parallel"
 	"garboard.dev/garboard/internal/revision"
 )
@@ -176,4 +177,16 @@ func Quiet(ctx context.Context, expected func() bool) context.Context {
 
 func quietOnceEnded(ctx context.Context) context.Context {
 	return Quiet(ctx, func() bool { return ctx.Err() != nil })
+}
+
+// Beat writes a heartbeat. One that fails is soon tried again, however long the management cluster has been away.
+func (h *Hub) Beat(ctx context.Context, write func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, conditions.BeatInterval)
+	defer cancel()
+	err := write(ctx)
+	if err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+		log.FromContext(ctx).Error(err, "renewing a heartbeat")
+		return nil
+	}
+	return err
 }

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -23,6 +24,7 @@ import (
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/revision"
+	"garboard.dev/garboard/internal/rollout"
 )
 
 // Draft reads a management cluster as it would be once some files were applied.
@@ -33,6 +35,8 @@ type Draft struct {
 
 	configMaps map[client.ObjectKey]*corev1.ConfigMap
 	secrets    map[client.ObjectKey]*corev1.Secret
+	// entries holds the Clusters, and the Secrets that stand for one.
+	entries []*object.Object
 }
 
 // DraftSet is a valid set.
@@ -48,6 +52,10 @@ func NewDraft(ctx context.Context, live client.Reader, namespace string, objects
 	namespaces := map[string]bool{}
 	for _, o := range objects {
 		o.SetNamespace(cmp.Or(o.GetNamespace(), namespace))
+		if isEntry(o) {
+			namespaces[o.GetNamespace()] = true
+			d.entries = append(d.entries, o)
+		}
 		switch key := client.ObjectKeyFromObject(o); o.ID().Type() {
 		case object.ConfigMap:
 			namespaces[key.Namespace] = true
@@ -69,13 +77,17 @@ func NewDraft(ctx context.Context, live client.Reader, namespace string, objects
 			return nil, err
 		}
 		for _, set := range all.Items {
-			if d.affects(&set) {
+			covers, err := d.coversEntry(ctx, &set)
+			if err != nil {
+				return nil, err
+			}
+			if !d.states(&set) && (covers || d.feeds(&set)) {
 				problems = append(problems, d.add(&set, revision.Place(&set), nil)...)
 			}
 		}
 	}
 	if len(problems) == 0 && len(d.Sets) == 0 {
-		problems = diag.Problems{{Message: "the files hold no AddonSet, and no source that one uses", Hint: "Check the files, and -n."}}
+		problems = diag.Problems{{Message: "the files hold no AddonSet, and no source or cluster that one uses", Hint: "Check the files, and -n."}}
 	}
 	if len(problems) > 0 {
 		return nil, problems.For(diag.Preview)
@@ -94,6 +106,9 @@ func (d *Draft) addStated(o *object.Object) diag.Problems {
 	if problems := decode(o, set); len(problems) > 0 {
 		return problems
 	}
+	if err := rollout.Check(set.Spec.Rollout, time.Now()); err != nil {
+		return diag.Problems{{Pos: o.At("spec", "rollout"), Message: err.Error(), Hint: "Correct it."}}
+	}
 	if _, err := member.Selector(set.Spec.ClusterSelector); err != nil {
 		return diag.Problems{{Pos: o.At("spec", "clusterSelector"), Message: err.Error(), Hint: "Name labels under matchLabels."}}
 	}
@@ -107,11 +122,12 @@ func (d *Draft) add(set *v1alpha1.AddonSet, name string, line func(path ...strin
 	return problems
 }
 
-// affects reports whether the files change a set that they do not hold.
-func (d *Draft) affects(set *v1alpha1.AddonSet) bool {
-	if slices.ContainsFunc(d.Sets, func(stated DraftSet) bool { return revision.Place(stated.AddonSet) == revision.Place(set) }) {
-		return false
-	}
+func (d *Draft) states(set *v1alpha1.AddonSet) bool {
+	return slices.ContainsFunc(d.Sets, func(stated DraftSet) bool { return revision.Place(stated.AddonSet) == revision.Place(set) })
+}
+
+// feeds reports whether the files hold a source of a set.
+func (d *Draft) feeds(set *v1alpha1.AddonSet) bool {
 	return slices.ContainsFunc(revision.References(set), func(ref revision.Reference) bool {
 		key := client.ObjectKey{Namespace: set.Namespace, Name: ref.Name}
 		return (ref.Kind == "ConfigMap" && d.configMaps[key] != nil) || (ref.Kind == "Secret" && d.secrets[key] != nil)
@@ -142,11 +158,12 @@ func decode(o *object.Object, into client.Object) (problems diag.Problems) {
 // List implements client.Reader. Of the options, only the namespace applies to the sets in the files.
 func (d *Draft) List(ctx context.Context, into client.ObjectList, opts ...client.ListOption) error {
 	err := d.Reader.List(ctx, into, opts...)
+	namespace := new(client.ListOptions).ApplyOptions(opts).Namespace
+	d.putEntries(into, namespace)
 	all, ok := into.(*v1alpha1.AddonSetList)
 	if !ok || err != nil {
 		return err
 	}
-	namespace := new(client.ListOptions).ApplyOptions(opts).Namespace
 	for _, set := range d.Sets {
 		if namespace == "" || set.Namespace == namespace {
 			others := slices.DeleteFunc(all.Items, func(live v1alpha1.AddonSet) bool { return revision.Place(&live) == revision.Place(set.AddonSet) })
@@ -164,6 +181,10 @@ func (d *Draft) Get(ctx context.Context, key client.ObjectKey, into client.Objec
 	err := d.Reader.Get(ctx, key, into, opts...)
 	secret, ok := into.(*corev1.Secret)
 	if !ok || d.secrets[key] == nil || client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	// A cluster's entry may be given for its labels alone.
+	if stated := d.secrets[key]; stated.Labels[v1alpha1.LabelCluster] == "true" && len(stated.Data)+len(stated.StringData) == 0 {
 		return err
 	}
 	// The UID goes into digests, and its presence makes the content masked.

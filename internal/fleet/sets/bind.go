@@ -1,9 +1,7 @@
 package sets
 
 import (
-	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -16,7 +14,6 @@ import (
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/fleet/hub"
-	"garboard.dev/garboard/internal/rollout"
 )
 
 // expectations holds the writes that the cache has yet to show. A decision made without them could change too many clusters at once.
@@ -66,14 +63,12 @@ func (s *scope) readBindings(ctx context.Context) error {
 	return nil
 }
 
-// bind writes the rollout's assignments, and keeps the finalizers in step with the policy.
-func (s *scope) bind(ctx context.Context, assign map[string]int64) error {
-	var writes errgroup.Group
-	writes.SetLimit(hub.WritesAtOnce)
+// assign puts the rollout's decision into the bindings, keeps their finalizers in step with the policy, and returns those to write.
+func (s *scope) assign(specs map[string]v1alpha1.AddonBindingSpec) (changed []*v1alpha1.AddonBinding) {
 	deletes := s.set.Spec.DeletionPolicy == v1alpha1.DeletionDelete
-	for _, m := range s.matching {
+	for _, m := range s.members {
 		b, exists := s.bindings[m.Name]
-		number, assigned := assign[m.Name]
+		spec, assigned := specs[m.Name]
 		switch {
 		case exists && b.DeletionTimestamp == nil && (assigned || deletes != slices.Contains(b.Finalizers, v1alpha1.FinalizerPrune)):
 			b = b.DeepCopy()
@@ -85,15 +80,21 @@ func (s *scope) bind(ctx context.Context, assign map[string]int64) error {
 		metav1.SetMetaDataAnnotation(&b.ObjectMeta, annotationInventoryNamespace, inventoryNamespaceOf(b, s.set))
 		setFinalizer(b, deletes)
 		if assigned {
-			b.Spec.Revision = number
-			// A fix for a harmful change is measured against the health before that change.
-			if harmed := !b.Status.Sound && b.Status.Revision != s.set.Status.LastGoodRevision; len(b.Status.Addons) > 0 && (!harmed || b.Spec.Baseline == nil) {
-				b.Spec.Baseline = rollout.BaselineOf(&b.Status)
-			}
+			spec.Set, spec.Cluster = b.Spec.Set, b.Spec.Cluster
+			b.Spec = spec
 		}
 		s.bindings[m.Name] = b
+		changed = append(changed, b)
+	}
+	return changed
+}
+
+func (s *scope) bind(ctx context.Context, changed []*v1alpha1.AddonBinding) error {
+	var writes errgroup.Group
+	writes.SetLimit(hub.WritesAtOnce)
+	for _, b := range changed {
 		writes.Go(func() error {
-			if exists {
+			if b.UID != "" {
 				return s.writes.expect(b, s.hub.Client.Update(ctx, b))
 			}
 			return s.writes.expect(b, s.hub.Client.Create(ctx, b))
@@ -102,20 +103,15 @@ func (s *scope) bind(ctx context.Context, assign map[string]int64) error {
 	return writes.Wait()
 }
 
-// unmatched lists the bindings of clusters that the set no longer covers.
-func (s *scope) unmatched() []*v1alpha1.AddonBinding {
-	rest := maps.Clone(s.bindings)
-	for _, m := range s.matching {
-		delete(rest, m.Name)
+// unbind deletes the bindings of some clusters, and the strays. Whether their objects go too is decided where the cluster is kept.
+func (s *scope) unbind(ctx context.Context, clusters []string) error {
+	doomed := slices.Clone(s.strays)
+	for _, name := range clusters {
+		doomed = append(doomed, s.bindings[name])
 	}
-	return slices.SortedFunc(maps.Values(rest), func(a, b *v1alpha1.AddonBinding) int { return cmp.Compare(a.Name, b.Name) })
-}
-
-// unbind deletes those. Whether their objects go too is decided where the cluster is kept.
-func (s *scope) unbind(ctx context.Context) error {
 	var writes errgroup.Group
 	writes.SetLimit(hub.WritesAtOnce)
-	for _, b := range slices.Concat(s.unmatched(), s.strays) {
+	for _, b := range doomed {
 		if b.DeletionTimestamp != nil {
 			continue
 		}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -24,6 +25,7 @@ import (
 	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/revision"
+	"garboard.dev/garboard/internal/rollout"
 	"garboard.dev/garboard/internal/work"
 )
 
@@ -55,14 +57,18 @@ type Kind struct{ Hub *hub.Hub }
 func (Kind) Name() string { return "" }
 
 func (k Kind) Watch(b *builder.Builder) {
+	termsChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		before, now := e.ObjectOld.(*v1alpha1.AddonSet).Status, e.ObjectNew.(*v1alpha1.AddonSet).Status
+		return before.Revision != now.Revision || before.LastGoodRevision != now.LastGoodRevision
+	}}
 	b.Watches(&v1alpha1.AddonSet{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
 		return k.Hub.ClustersOf(ctx, o.GetNamespace(), hub.OfSet(o.GetName()))
-	}), builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})))
+	}), builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, termsChanged)))
 }
 
 func (k Kind) Find(ctx context.Context, b *v1alpha1.AddonBinding, m member.Member) (clusters.Set, error) {
 	var reader client.Reader = k.Hub.Client
-	if b.DeletionTimestamp != nil {
+	if b.DeletionTimestamp != nil || b.Spec.Leave {
 		reader = k.Hub.Live // Whether objects are deleted must not hang on a cache.
 	}
 	set := &v1alpha1.AddonSet{}
@@ -70,7 +76,7 @@ func (k Kind) Find(ctx context.Context, b *v1alpha1.AddonBinding, m member.Membe
 		return nil, client.IgnoreNotFound(err)
 	}
 	set.Spec.InventoryNamespace = inventoryNamespaceOf(b, set)
-	return boundSet{hub: k.Hub, set: set, member: m, number: b.Spec.Revision}, nil
+	return boundSet{hub: k.Hub, set: set, member: m, number: b.Spec.Revision, turn: b.Spec.Turn}, nil
 }
 
 // Expected leaves out a set that has long had no revision.
@@ -91,10 +97,17 @@ func (Kind) UpdateStatus(context.Context, member.Member, *worker.Cluster, []*clu
 
 // boundSet is a revision of a set on one cluster.
 type boundSet struct {
-	hub    *hub.Hub
-	set    *v1alpha1.AddonSet
-	member member.Member
-	number int64
+	hub          *hub.Hub
+	set          *v1alpha1.AddonSet
+	member       member.Member
+	number, turn int64
+}
+
+func (s boundSet) Terms() rollout.Terms { return rollout.TermsOf(s.set.Spec.Rollout, &s.set.Status) }
+
+func (s boundSet) At(revision int64) clusters.Set {
+	s.number = revision
+	return s
 }
 
 func (s boundSet) Info() clusters.SetInfo {
@@ -103,7 +116,7 @@ func (s boundSet) Info() clusters.SetInfo {
 	left := s.set.DeletionTimestamp != nil || (err == nil && !selector.Matches(s.member.Labels))
 	return clusters.SetInfo{
 		Object: s.set, Owner: revision.OwnerOf(s.set), Place: revision.Place(s.set), CacheKey: fmt.Sprint(s.set.UID, " ", s.number),
-		Suspended: s.set.Spec.Suspend, Clears: left && Prunes(s.set),
+		Suspended: s.set.Spec.Suspend, Identity: identityOf(s.set), Clears: left && Prunes(s.set),
 	}
 }
 
@@ -123,21 +136,21 @@ func (s boundSet) Assign(ctx context.Context, loaded clusters.Loaded) *worker.As
 	opened, _ := loaded.Content.(*revision.Opened)
 	// A rollback removes what the change added, however much that was.
 	to, _ := revision.Marked(s.set, v1alpha1.AnnotationRollbackTo)
-	massPrune := s.set.Spec.AllowMassPrune || to == s.number
-	a := Assignment(s.set, opened, massPrune, s.member, list(ctx, s.hub, s.set.Namespace))
-	a.Key = fmt.Sprint(s.set.UID, s.number, loaded.Attempt, a.Take, Prunes(s.set), massPrune)
+	massPrune := s.set.Spec.AllowMassPrune || to == s.number || (opened != nil && opened.Restores)
+	m := s.member
+	if loaded.Inputs != nil && opened != nil && opened.Optional() {
+		m.Facts = loaded.Inputs.Entry(m.Facts, opened.Enabled)
+	}
+	a := Assignment(s.set, opened, massPrune, m, list(ctx, s.hub, s.set.Namespace))
+	a.Inputs = loaded.Inputs
+	a.Key = fmt.Sprint(s.set.UID, s.number, s.turn, loaded.Attempt, a.Take, Prunes(s.set), massPrune)
 	return a
 }
 
 // Assignment is what a set wants of a cluster. With a nil revision, it wants its add-ons gone.
 // It deletes none that another of all lists for the cluster, whether that has been assigned yet or not.
 func Assignment(set *v1alpha1.AddonSet, opened *revision.Opened, massPrune bool, m member.Member, all []v1alpha1.AddonSet) *worker.Assignment {
-	a := &worker.Assignment{Owner: revision.Place(set), Take: set.Spec.TakeOwnership}
-	a.Identity.InventoryNamespace = cmp.Or(set.Spec.InventoryNamespace, inventory.DefaultNamespace)
-	if who := set.Spec.Impersonate; who != nil {
-		a.Identity.User = who.User
-		a.Identity.Groups = strings.Join(who.Groups, "\n")
-	}
+	a := &worker.Assignment{Owner: revision.Place(set), Take: set.Spec.TakeOwnership, Identity: identityOf(set)}
 	if opened != nil {
 		a.Opened = opened.On(m)
 		for name, policy := range a.Policies {
@@ -148,10 +161,10 @@ func Assignment(set *v1alpha1.AddonSet, opened *revision.Opened, massPrune bool,
 			a.Policies[name] = policy
 		}
 	}
-	if !Prunes(set) || a.Partial {
+	if a.Partial || (opened == nil && !Prunes(set)) {
 		return a
 	}
-	a.Retire = &work.Retirement{Owner: a.Owner}
+	a.Retire = &work.Retirement{Owner: a.Owner, Orphan: !Prunes(set), IgnoreDependents: set.Spec.AllowMassPrune}
 	for _, other := range all {
 		if other.Name != set.Name && m.CoveredBy(&other, other.Spec.ClusterSelector) {
 			for _, listed := range other.Spec.Addons {
@@ -161,4 +174,13 @@ func Assignment(set *v1alpha1.AddonSet, opened *revision.Opened, massPrune bool,
 	}
 	slices.Sort(a.Retire.Spared)
 	return a
+}
+
+func identityOf(set *v1alpha1.AddonSet) worker.Identity {
+	id := worker.Identity{InventoryNamespace: cmp.Or(set.Spec.InventoryNamespace, inventory.DefaultNamespace)}
+	if who := set.Spec.Impersonate; who != nil {
+		id.User = who.User
+		id.Groups = strings.Join(who.Groups, "\n")
+	}
+	return id
 }

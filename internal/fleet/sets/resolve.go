@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -17,6 +18,7 @@ import (
 	"garboard.dev/garboard/internal/fleet/hub"
 	"garboard.dev/garboard/internal/parallel"
 	"garboard.dev/garboard/internal/revision"
+	"garboard.dev/garboard/internal/rollout"
 )
 
 const (
@@ -42,6 +44,7 @@ type reading struct {
 	// latest is the newest revision, or 0.
 	latest    int64
 	problems  diag.Problems
+	unloaded  []string
 	abandoned bool
 }
 
@@ -57,6 +60,7 @@ func (s *scope) resolve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	version += fmt.Sprint(" ", s.set.Annotations[v1alpha1.AnnotationRollbackTo], " ", s.set.Annotations[v1alpha1.AnnotationRollbackFrom], s.past)
 	r := &s.resolver
 	select {
 	case done := <-r.pending:
@@ -78,7 +82,7 @@ func (s *scope) resolve(ctx context.Context) error {
 	case r.pending != nil:
 	case version != r.version || lacking || (!due.IsZero() && !s.now.Before(due)):
 		r.version = version
-		r.pending, r.cancel = s.startReading(s.set.DeepCopy(), len(s.revisions) == 0)
+		r.pending, r.cancel = s.startReading(s.set.DeepCopy(), s.past, len(s.revisions) == 0)
 	default:
 		s.requeueAt(due)
 	}
@@ -96,32 +100,33 @@ func nextReading(set *v1alpha1.AddonSet, last reading) time.Time {
 	return time.Time{}
 }
 
-func (r *reconciler) startReading(set *v1alpha1.AddonSet, first bool) (chan reading, context.CancelFunc) {
+func (r *reconciler) startReading(set *v1alpha1.AddonSet, past past, first bool) (chan reading, context.CancelFunc) {
 	pending := make(chan reading, 1)
 	return pending, r.hub.Tasks.Go(func(ctx context.Context) {
 		if !first {
 			parallel.Sleep(ctx, debounce)
 		}
-		done, err := hub.ReadSources(ctx, func(ctx context.Context) (reading, error) { return read(ctx, r.hub, set) })
+		done, err := hub.ReadSources(ctx, func(ctx context.Context) (reading, error) { return read(ctx, r.hub, set, past) })
 		if err != nil {
 			done.problems = append(done.problems, diag.From(err))
 		}
 		done.generation = set.Generation
 		done.at = time.Now()
-		done.abandoned = ctx.Err() != nil
+		// A rollback may have taken the number.
+		done.abandoned = ctx.Err() != nil || apierrors.IsAlreadyExists(err)
 		pending <- done
 		r.waker.Wake(client.ObjectKeyFromObject(set))
 	})
 }
 
 // read makes a revision if the set or a source has changed.
-func read(ctx context.Context, h *hub.Hub, set *v1alpha1.AddonSet) (r reading, _ error) {
+func read(ctx context.Context, h *hub.Hub, set *v1alpha1.AddonSet, past past) (r reading, _ error) {
 	owner := revision.OwnerOf(set)
 	all, err := revision.List(ctx, h.Live, owner)
-	var previous *revision.Snapshot
+	var base *revision.Snapshot
 	if len(all) > 0 {
 		r.latest = all[len(all)-1].Number
-		previous, err = revision.Load(ctx, h.Live, owner, r.latest)
+		base, err = inForce(ctx, h, set, r.latest)
 	}
 	if err != nil && !errors.Is(err, revision.ErrLost) {
 		return r, err
@@ -130,30 +135,68 @@ func read(ctx context.Context, h *hub.Hub, set *v1alpha1.AddonSet) (r reading, _
 	if len(problems) > 0 {
 		return reading{latest: r.latest, problems: problems}, nil
 	}
-	taken := h.Sources.Take(ctx, set, file, previous)
-	next := taken.Over(previous)
-	r.problems = taken.Problems
-	if ctx.Err() != nil || !next.Supersedes(previous) {
+	taken := h.Sources.Take(ctx, set, file, base)
+	next := taken.Over(base)
+	r.problems, r.unloaded = taken.Problems, taken.Unloaded()
+	info := revision.Info{Number: nextNumber(set, max(r.latest, past.latest))}
+	switch arrives := past.held && r.latest <= past.latest; {
+	// A source that has yet to be moved would pass for a change when it comes.
+	case ctx.Err() != nil || (past.held && len(r.problems) > 0):
+		return r, nil
+	case arrives:
+		next = taken.Over(nil).Without(past.suspects)
+		info.Purpose = revision.Arrival
+	case !next.Supersedes(base):
 		return r, nil
 	}
-	if inForce, rolledBack := revision.Marked(set, v1alpha1.AnnotationRollbackTo); rolledBack && len(r.problems) > 0 {
-		// What does not load must stay as the clusters have it, not as it was before the rollback.
-		previous, err = revision.Load(ctx, h.Live, owner, inForce)
-		if err != nil {
-			return r, err
-		}
-		next = taken.Over(previous)
+	info.Changed = next.Changed(base)
+	if err := save(ctx, h, set, next, info); err != nil {
+		return r, err
 	}
-	// A number is never used twice, even if its Secret has been deleted.
-	number := max(r.latest, set.Status.Revision, set.Status.LastGoodRevision)
+	r.latest = info.Number
+	return r, nil
+}
+
+// inForce returns the latest revision, with a rollback that the set is marked with carried out.
+func inForce(ctx context.Context, h *hub.Hub, set *v1alpha1.AddonSet, latest int64) (*revision.Snapshot, error) {
+	snapshot, err := revision.Load(ctx, h.Live, revision.OwnerOf(set), latest)
+	to, rolledBack := revision.Marked(set, v1alpha1.AnnotationRollbackTo)
+	if from, hasFrom := revision.Marked(set, v1alpha1.AnnotationRollbackFrom); err != nil || !rolledBack || (hasFrom && from < latest) {
+		return snapshot, err
+	}
+	earlier, err := revision.Load(ctx, h.Live, revision.OwnerOf(set), to)
+	if errors.Is(err, revision.ErrLost) {
+		return snapshot, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return snapshot.Back(earlier), nil
+}
+
+// nextNumber never gives a number twice, even if its Secret has been deleted.
+func nextNumber(set *v1alpha1.AddonSet, latest int64) int64 {
+	controls, _ := rollout.ControlsOf(set.Annotations)
+	number := max(latest, set.Status.Revision, set.Status.LastGoodRevision)
 	for _, entry := range set.Status.History {
 		number = max(number, entry.Revision)
 	}
-	changed := next.Changed(previous)
-	if err := revision.Save(ctx, h.Client, owner, number+1, next, changed); err != nil {
-		return r, err
+	// A set that is made anew from a copy may have approvals from its last life.
+	if latest == 0 {
+		number = max(number, controls.Highest())
 	}
-	r.latest = number + 1
-	h.Emit(set, hub.Event{Reason: "NewRevision", Note: fmt.Sprintf("revision %d changes %s", r.latest, cmp.Or(strings.Join(changed, ", "), "no add-on"))})
-	return r, nil
+	return number + 1
+}
+
+func save(ctx context.Context, h *hub.Hub, set *v1alpha1.AddonSet, snapshot *revision.Snapshot, info revision.Info) error {
+	if err := revision.Save(ctx, h.Client, revision.OwnerOf(set), snapshot, info); err != nil {
+		return err
+	}
+	note := fmt.Sprintf("revision %d changes %s", info.Number, cmp.Or(strings.Join(info.Changed, ", "), "no add-on"))
+	if kept := snapshot.RolledBack(); len(kept) > 0 {
+		note += ", and keeps " + strings.Join(kept, ", ") + " rolled back"
+	}
+	if info.Purpose != revision.Arrival {
+		h.Emit(set, hub.Event{Reason: "NewRevision", Note: note})
+	}
+	return nil
 }

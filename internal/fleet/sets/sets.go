@@ -10,8 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -20,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/internal/fleet/hub"
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/revision"
@@ -33,11 +32,10 @@ const (
 )
 
 type reconciler struct {
-	hub    *hub.Hub
-	waker  hub.Waker
-	states hub.States[setState]
-	// The metrics are by set.
-	clusters, halted *prometheus.GaugeVec
+	hub     *hub.Hub
+	waker   hub.Waker
+	states  hub.States[setState]
+	metrics *metrics
 }
 
 // setState is what is kept between the reconciles of one set.
@@ -45,17 +43,16 @@ type setState struct {
 	uid      types.UID
 	resolver resolver
 	writes   expectations
+	// examined is the rollback marks of which it is known that their revision can be used as it is, and rolledBack what they concern.
+	examined   string
+	rolledBack []string
 }
 
 func Setup(h *hub.Hub) error {
-	r := &reconciler{hub: h}
-	r.clusters = promauto.With(registry.Registry).NewGaugeVec(prometheus.GaugeOpts{
-		Name: "garboard_set_clusters", Help: "The clusters that a set matches, by the reason of their bindings' Ready condition.",
-	}, []string{"namespace", "set", "reason"})
-	r.halted = promauto.With(registry.Registry).NewGaugeVec(prometheus.GaugeOpts{
-		Name: "garboard_set_halted", Help: "1 while a set's rollout is halted.",
-	}, []string{"namespace", "set"})
-
+	r := &reconciler{hub: h, metrics: newMetrics()}
+	if err := registry.Registry.Register(r.metrics); err != nil {
+		return err
+	}
 	b := h.Controller("addonset", hub.SetWorkers).For(&v1alpha1.AddonSet{}).WatchesRawSource(&r.waker)
 	b.Watches(&v1alpha1.AddonBinding{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
 		return hub.Request(o.GetNamespace(), o.GetLabels()[v1alpha1.LabelSet])
@@ -86,16 +83,15 @@ func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) (t
 	if state := r.states.Get(key); state.uid != set.UID || err != nil {
 		state.resolver.abandon()
 		r.states.Drop(key)
-		own := prometheus.Labels{"namespace": key.Namespace, "set": key.Name}
-		r.clusters.DeletePartialMatch(own)
-		r.halted.Delete(own)
-		r.hub.Repairs.Delete(own)
+		r.metrics.forget(key)
+		r.hub.Repairs.DeleteLabelValues(key.Namespace, key.Name)
 	}
 	if err != nil {
 		return 0, nil
 	}
 	s := &scope{reconciler: r, setState: r.states.Get(key), set: set, owner: revision.OwnerOf(set), now: time.Now()}
 	s.uid = set.UID
+	set.Status.DeepCopyInto(&s.stored)
 	err = s.run(ctx)
 	return s.requeueAfter, err
 }
@@ -112,9 +108,15 @@ type scope struct {
 	// bindings is the set's own, by cluster. They belong to the cache.
 	bindings map[string]*v1alpha1.AddonBinding
 	// strays are from an earlier set of this name, or from a backup.
-	strays    []*v1alpha1.AddonBinding
-	matching  []member.Member
-	revisions []revision.Info
+	strays []*v1alpha1.AddonBinding
+	// members is all of the namespace, and matching those that the selector picks.
+	members, matching []member.Member
+	revisions         []revision.Info
+	controls          rollout.Controls
+	pulse             conditions.Pulse
+	// stored is the status as it was read. The set's own may have been filled in from its annotation since.
+	stored v1alpha1.AddonSetStatus
+	past   past
 }
 
 func (s *scope) requeueAt(at time.Time) {
@@ -137,26 +139,44 @@ func (s *scope) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	all, err := s.hub.Members(ctx, s.set.Namespace)
+	s.members, err = s.hub.Members(ctx, s.set.Namespace)
 	if err != nil {
 		return err
 	}
 	selector, badSelector := member.Selector(s.set.Spec.ClusterSelector)
-	s.matching = slices.DeleteFunc(all, func(m member.Member) bool { return !selector.Matches(m.Labels) })
-	in, badRollout := rollout.InputOf(s.set, s.matching, s.bindings)
-	if invalid := errors.Join(badSelector, badRollout, s.checkInventoryNamespace()); invalid != nil {
-		return s.refuse(ctx, v1alpha1.ReasonInvalidSpec, invalid.Error())
+	s.matching = slices.DeleteFunc(slices.Clone(s.members), func(m member.Member) bool { return !selector.Matches(m.Labels) })
+	s.takePulse()
+	if err := s.recall(ctx); err != nil {
+		return err
+	}
+	var badControls error
+	s.controls, badControls = rollout.ControlsOf(s.set.Annotations)
+	if invalid := errors.Join(badSelector, badControls, rollout.Check(s.set.Spec.Rollout, s.now), s.checkInventoryNamespace()); invalid != nil {
+		return s.refuse(ctx, v1alpha1.ReasonInvalidSpec, invalid.Error(), "")
+	}
+	if s.past.awaited {
+		return s.refuse(ctx, v1alpha1.ReasonProgressing, "it was moved or restored, and waits for its revisions to follow", "")
 	}
 	if err := s.resolve(ctx); err != nil {
 		return err
 	}
-	if err := s.unbind(ctx); err != nil {
-		return err
+	switch {
+	case s.past.held:
+		return s.holdForPast(ctx)
+	case len(s.revisions) == 0:
+		return cmp.Or(s.updateStatus(ctx, 0, rollout.Decision{Stage: -1}), s.unbind(ctx, nil))
 	}
-	if len(s.revisions) == 0 {
-		return s.updateStatus(ctx, 0, rollout.Decision{Stage: -1})
+	return s.rollOut(ctx)
+}
+
+// takePulse finds out which shards run. This one does, whatever it has been able to write.
+func (s *scope) takePulse() {
+	s.pulse = conditions.PulseOf(s.set.Status.Heartbeats, s.now)
+	for _, beat := range s.pulse {
+		s.requeueAt(beat.Time.Add(conditions.BeatLifetime))
 	}
-	return s.rollOut(ctx, in)
+	s.pulse = slices.DeleteFunc(s.pulse, func(beat v1alpha1.Heartbeat) bool { return int(beat.Shards) != s.hub.Shards })
+	s.pulse = append(s.pulse, v1alpha1.Heartbeat{Shards: int32(s.hub.Shards)})
 }
 
 func (s *scope) checkInventoryNamespace() error {
@@ -191,14 +211,15 @@ func (s *scope) finalize(ctx context.Context) error {
 	if !Prunes(s.set) || len(s.bindings) == 0 {
 		return s.patchFinalizer(ctx, false)
 	}
-	if err := s.unbind(ctx); err != nil {
+	clusters := slices.Sorted(maps.Keys(s.bindings))
+	if err := s.unbind(ctx, clusters); err != nil {
 		return err
 	}
-	where := s.unmatched()[0].Spec.Cluster
+	where := clusters[0]
 	if len(s.bindings) > 1 {
 		where += fmt.Sprintf(" and %d more", len(s.bindings)-1)
 	}
-	return s.refuse(ctx, v1alpha1.ReasonDeleting, "its add-ons are being deleted from cluster "+where+". To leave them, set deletionPolicy: Orphan")
+	return s.refuse(ctx, v1alpha1.ReasonDeleting, "its add-ons are being deleted from cluster "+where+". To leave them, set deletionPolicy: Orphan", "")
 }
 
 // find returns a zero Info for a revision that is not kept.
@@ -211,56 +232,16 @@ func (s *scope) find(number int64) revision.Info {
 
 func (s *scope) latest() int64 { return s.revisions[len(s.revisions)-1].Number }
 
-func (s *scope) rollBack(ctx context.Context, to int64) error {
-	return s.writes.expect(s.set, revision.RollBack(ctx, s.hub.Client, s.set, s.latest(), to))
-}
-
-// target returns the revision that the clusters should have, and keeps the rollback's annotations true.
-func (s *scope) target(ctx context.Context) (int64, error) {
-	to, hasTo := revision.Marked(s.set, v1alpha1.AnnotationRollbackTo)
-	from, hasFrom := revision.Marked(s.set, v1alpha1.AnnotationRollbackFrom)
-	switch {
-	case !hasTo && !hasFrom:
-		return s.latest(), nil
-	case hasTo && from >= s.latest():
-		return to, nil
-	case hasFrom:
-		to = s.latest() // A newer change has ended the rollback.
-	}
-	return to, s.rollBack(ctx, to)
-}
-
-func (s *scope) rollOut(ctx context.Context, in rollout.Input) error {
-	number, err := s.target(ctx)
-	if err != nil {
-		return err
-	}
-	target := s.find(number)
-	if target.Number == 0 {
-		return s.refuse(ctx, v1alpha1.ReasonInvalidSpec, fmt.Sprintf("the annotation %s names no revision that is kept", v1alpha1.AnnotationRollbackTo))
-	}
-	in.Target = number
-	in.LastGood = s.find(s.set.Status.LastGoodRevision).Number
-	in.Began = target.Created.Time
-	in.Now = s.now
-	decision := rollout.Decision{State: v1alpha1.RolloutSuspended, Stage: -1}
-	if !s.set.Spec.Suspend {
-		decision = rollout.Decide(in)
-	}
-	s.requeueAt(decision.Wake)
-	if err := cmp.Or(s.bind(ctx, decision.Assign), s.updateStatus(ctx, number, decision)); err != nil {
-		return err
-	}
-	if decision.State == v1alpha1.RolloutHalted && s.set.Spec.Rollout.AutoRollback && in.LastGood != 0 {
-		return s.rollBack(ctx, in.LastGood)
-	}
-	return s.deleteOldRevisions(ctx)
-}
-
 func (s *scope) deleteOldRevisions(ctx context.Context) error {
 	inUse := map[int64]bool{s.set.Status.Revision: true, s.set.Status.LastGoodRevision: true}
 	for _, b := range s.bindings {
 		inUse[b.Spec.Revision], inUse[b.Status.Revision] = true, true
+		if baseline := b.Spec.Baseline; baseline != nil && !baseline.Over {
+			inUse[baseline.From] = true
+		}
+	}
+	for _, pinned := range s.controls.Pins {
+		inUse[pinned] = true
 	}
 	limit := int(cmp.Or(s.set.Spec.RevisionHistoryLimit, defaultHistoryLimit))
 	for _, info := range s.revisions[:max(len(s.revisions)-limit, 0)] {

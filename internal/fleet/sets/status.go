@@ -6,138 +6,105 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"garboard.dev/garboard/api/v1alpha1"
-	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/internal/fleet/hub"
+	"garboard.dev/garboard/internal/revision"
 	"garboard.dev/garboard/internal/rollout"
 )
 
 // refuse says why the set is not served as usual.
-func (s *scope) refuse(ctx context.Context, reason, message string) error {
-	status := s.set.Status.DeepCopy()
+func (s *scope) refuse(ctx context.Context, reason, message, next string) error {
+	status := s.stored.DeepCopy()
 	status.ObservedGeneration = s.set.Generation
+	status.NextStep = next
 	conditions.SetReady(&status.Conditions, s.set.Generation, reason, message)
 	return s.saveStatus(ctx, status)
 }
 
+// byReason lists the matching clusters by how they stand.
+func (s *scope) byReason() map[string][]string {
+	all := map[string][]string{}
+	for _, m := range s.matching {
+		reason := conditions.ReasonOf(s.bindings[m.Name])
+		if !s.pulse.Serves(m.Namespace, m.Name) {
+			reason = v1alpha1.ReasonStale
+		}
+		all[reason] = append(all[reason], m.Name)
+	}
+	return all
+}
+
 func (s *scope) updateStatus(ctx context.Context, target int64, d rollout.Decision) error {
 	status := s.set.Status.DeepCopy()
-	status.Revision = target
-	status.Rollout = d.State
+	status.Revision, status.LastGoodRevision = target, d.LastGood
+	status.Rollout, status.Halt, status.Waiting = d.State, d.Halt, d.Waiting
+	if d.Halt != nil {
+		status.Halts = max(status.Halts, d.Halt.Number)
+	}
+	if !d.Emptying {
+		status.Selector = s.selector()
+	}
 	status.Stage = ""
 	if stages := s.set.Spec.Rollout.Stages; d.Stage >= 0 && d.Stage < len(stages) {
 		status.Stage = stages[d.Stage].Name
 	}
-	if d.State == v1alpha1.RolloutComplete {
-		status.LastGoodRevision = target
+	status.RolledBack = s.find(target).RolledBack
+	if target != 0 && target != s.latest() {
+		status.RolledBack = s.rolledBack
 	}
-	byReason := map[string][]string{}
 	status.UpdatedClusters = 0
 	for _, m := range s.matching {
-		b := s.bindings[m.Name]
-		if b != nil && b.Status.Revision == target {
+		if b := s.bindings[m.Name]; b != nil && b.Status.Revision == target && !b.Status.Unchecked {
 			status.UpdatedClusters++
 		}
-		reason := conditions.ReasonOf(b)
-		byReason[reason] = append(byReason[reason], m.Name)
 	}
+	v := verdict{scope: s, status: status, clusters: s.byReason()}
 	status.Clusters = int32(len(s.matching))
-	status.ReadyClusters = int32(len(byReason[v1alpha1.ReasonReady]))
-	halted := 0.0
-	if d.State == v1alpha1.RolloutHalted {
-		halted = 1
-		d.Halt += s.because(d.Culprit)
-	}
-	status.History = s.history(target, d)
-	s.halted.WithLabelValues(s.set.Namespace, s.set.Name).Set(halted)
-	for _, reason := range []string{
-		v1alpha1.ReasonReady, v1alpha1.ReasonApplied, v1alpha1.ReasonWaiting, v1alpha1.ReasonFailed,
-		v1alpha1.ReasonUnreachable, v1alpha1.ReasonSuspended, v1alpha1.ReasonPending, v1alpha1.ReasonFight,
-	} {
-		s.clusters.WithLabelValues(s.set.Namespace, s.set.Name, reason).Set(float64(len(byReason[reason])))
-	}
+	status.ReadyClusters = int32(len(v.clusters[v1alpha1.ReasonReady]))
+	status.History = s.history(status, v.halt())
 
 	// Until the sources of this generation have been read, a verdict would be about the last.
-	if s.resolver.last.generation == s.set.Generation {
+	if s.resolver.last.generation == s.set.Generation || d.State == v1alpha1.RolloutHalted {
 		status.ObservedGeneration = s.set.Generation
-		reason, message := s.verdict(status, d.Halt, byReason)
+		reason, message := v.worst()
 		conditions.SetReady(&status.Conditions, s.set.Generation, reason, message)
+		status.NextStep = v.nextStep(reason)
+		status.Unloaded = s.resolver.last.unloaded
 	} else if status.ObservedGeneration != s.set.Generation {
 		conditions.SetReady(&status.Conditions, s.set.Generation, v1alpha1.ReasonProgressing, "its sources are being read")
+	}
+	if err := s.remember(ctx, status); err != nil {
+		return err
 	}
 	return s.saveStatus(ctx, status)
 }
 
-// because is a cluster's own explanation, to end a sentence with.
-func (s *scope) because(cluster string) string {
-	if b := s.bindings[cluster]; b != nil && conditions.Ready(b.Status.Conditions).Message != "" {
-		return ": " + conditions.Ready(b.Status.Conditions).Message
-	}
-	return ""
-}
-
-// verdict gives the worst news, so that no healthy cluster hides a failing one.
-func (s *scope) verdict(status *v1alpha1.AddonSetStatus, halt string, byReason map[string][]string) (reason, message string) {
-	first := func(reasons ...string) (reason, message string) {
-		for _, reason := range reasons {
-			if names := byReason[reason]; len(names) > 0 {
-				return reason, fmt.Sprintf("%s on %d of %d clusters; %s%s", reason, len(names), status.Clusters, names[0], s.because(names[0]))
-			}
-		}
-		return "", ""
-	}
-	troubled, trouble := first(v1alpha1.ReasonFailed, v1alpha1.ReasonFight, v1alpha1.ReasonUnreachable)
-	delayed, delay := first(v1alpha1.ReasonWaiting, v1alpha1.ReasonApplied, v1alpha1.ReasonSuspended, v1alpha1.ReasonPending)
-	allReady := fmt.Sprintf("all %d clusters are ready", status.Clusters)
-	if status.Clusters == 1 {
-		allReady = "1 cluster is ready"
-	}
-	switch problems := s.resolver.last.problems.For(diag.Set); {
-	case status.Rollout == v1alpha1.RolloutHalted:
-		return v1alpha1.ReasonHalted, fmt.Sprintf("revision %d has halted: %s", status.Revision, halt)
-	case len(problems) > 1:
-		return v1alpha1.ReasonSourceError, fmt.Sprintf("%s (and %d more)", problems[0], len(problems)-1)
-	case len(problems) == 1:
-		return v1alpha1.ReasonSourceError, problems[0].String()
-	case status.Rollout == v1alpha1.RolloutSuspended:
-		return v1alpha1.ReasonSuspended, "spec.suspend is set"
-	case troubled != "":
-		return troubled, trouble
-	case status.Clusters == 0:
-		return v1alpha1.ReasonNoClusters, "no cluster in this namespace matches clusterSelector; a cluster is a Cluster API Cluster, or a kubeconfig Secret labelled " + v1alpha1.LabelCluster + "=true"
-	case status.Rollout == v1alpha1.RolloutProgressing && status.UpdatedClusters == status.Clusters:
-		return v1alpha1.ReasonProgressing, fmt.Sprintf("every cluster has revision %d, and has yet to prove sound with it", status.Revision)
-	case status.Rollout == v1alpha1.RolloutProgressing:
-		return v1alpha1.ReasonProgressing, fmt.Sprintf("%d of %d clusters have revision %d", status.UpdatedClusters, status.Clusters, status.Revision)
-	case delayed != "":
-		return delayed, delay
-	case status.ReadyClusters < status.Clusters:
-		return v1alpha1.ReasonProgressing, "a cluster is in a state that this release does not know"
-	case status.Revision != s.latest():
-		return v1alpha1.ReasonRolledBack, fmt.Sprintf("%s, but at revision %d in place of %d", allReady, status.Revision, s.latest())
-	}
-	return v1alpha1.ReasonReady, fmt.Sprintf("%s at revision %d", allReady, status.Revision)
-}
-
-func (s *scope) history(target int64, d rollout.Decision) []v1alpha1.RevisionStatus {
+func (s *scope) history(status *v1alpha1.AddonSetStatus, halt string) []v1alpha1.RevisionStatus {
 	var all []v1alpha1.RevisionStatus
+	before, target := s.set.Status, status.Revision
 	for _, info := range s.revisions {
-		entry := v1alpha1.RevisionStatus{Revision: info.Number, Created: info.Created, Changed: info.Changed}
-		if i := slices.IndexFunc(s.set.Status.History, func(e v1alpha1.RevisionStatus) bool { return e.Revision == info.Number }); i >= 0 {
-			entry = s.set.Status.History[i]
+		if info.Purpose == revision.Arrival {
+			continue
 		}
+		entry := v1alpha1.RevisionStatus{Revision: info.Number, Created: info.Created, Changed: info.Changed}
+		if i := slices.IndexFunc(before.History, func(e v1alpha1.RevisionStatus) bool { return e.Revision == info.Number }); i >= 0 {
+			entry = before.History[i]
+		}
+		ended := entry.Rollout == v1alpha1.RolloutComplete || entry.Rollout == v1alpha1.RolloutHalted
 		switch {
-		case info.Number == target && d.State == v1alpha1.RolloutSuspended && (entry.Rollout == v1alpha1.RolloutComplete || entry.Rollout == v1alpha1.RolloutHalted):
+		case info.Number == target && status.Rollout == v1alpha1.RolloutSuspended && ended:
 			// A suspension does not undo an outcome, by which a later rollback picks.
+		case info.Number == target && target == status.LastGoodRevision:
+			entry.Rollout, entry.Message = v1alpha1.RolloutComplete, ""
 		case info.Number == target:
-			entry.Rollout = d.State
-			entry.Message = conditions.Clip(d.Halt, conditions.MaxNote)
-		case info.Number > target && info.Number == s.set.Status.Revision:
+			entry.Rollout, entry.Message = status.Rollout, conditions.Clip(halt, conditions.MaxNote)
+		case info.Number == before.Revision && s.rollsBack(status):
 			entry.Rollout = v1alpha1.RolloutRolledBack
-		case entry.Rollout != v1alpha1.RolloutComplete && entry.Rollout != v1alpha1.RolloutRolledBack && entry.Rollout != v1alpha1.RolloutHalted:
+		case !ended && entry.Rollout != v1alpha1.RolloutRolledBack:
 			entry.Rollout = v1alpha1.RolloutSuperseded
 		}
 		all = append(all, entry)
@@ -145,8 +112,15 @@ func (s *scope) history(target int64, d rollout.Decision) []v1alpha1.RevisionSta
 	return all
 }
 
+// rollsBack reports whether a status is the first to tell of a rollback.
+func (s *scope) rollsBack(status *v1alpha1.AddonSetStatus) bool {
+	before := s.set.Status.Revision
+	return status.Revision != 0 && before != 0 && status.Revision != before && (status.Revision < before || s.find(status.Revision).Purpose == revision.Restoration)
+}
+
 func (s *scope) saveStatus(ctx context.Context, status *v1alpha1.AddonSetStatus) error {
-	before := s.set.Status
+	before, rollsBack := s.stored, s.rollsBack(status)
+	s.measure(status)
 	if equality.Semantic.DeepEqual(before, *status) {
 		return nil
 	}
@@ -158,15 +132,33 @@ func (s *scope) saveStatus(ctx context.Context, status *v1alpha1.AddonSetStatus)
 		log.FromContext(ctx).Info(note, "reason", reason)
 		s.hub.Emit(s.set, hub.Event{Reason: reason, Note: note, Warning: warning})
 	}
-	if status.Revision != 0 && status.Revision < before.Revision {
+	if rollsBack {
+		s.metrics.update(client.ObjectKeyFromObject(s.set), func(m *sample) { m.rollbacks++ })
 		tell(true, v1alpha1.ReasonRolledBack, fmt.Sprintf("going back from revision %d to %d", before.Revision, status.Revision))
 	}
-	if status.LastGoodRevision != before.LastGoodRevision {
+	if status.LastGoodRevision != before.LastGoodRevision && status.LastGoodRevision == status.Revision {
 		tell(false, "RolloutComplete", fmt.Sprintf("revision %d is rolled out", status.LastGoodRevision))
 	}
 	ready := conditions.Ready(status.Conditions)
-	if ready.Reason != conditions.Ready(before.Conditions).Reason && conditions.Troubled(ready.Reason) {
-		tell(true, ready.Reason, ready.Message)
+	if ready.Reason != conditions.Ready(before.Conditions).Reason && (conditions.Troubled(ready.Reason) || status.Waiting != nil) {
+		tell(conditions.Troubled(ready.Reason), ready.Reason, ready.Message)
 	}
 	return nil
+}
+
+func (s *scope) measure(status *v1alpha1.AddonSetStatus) {
+	clusters := map[string]int{}
+	for reason, names := range s.byReason() {
+		clusters[reason] = len(names)
+	}
+	s.metrics.update(client.ObjectKeyFromObject(s.set), func(m *sample) {
+		m.reason, m.clusters = conditions.Ready(status.Conditions).Reason, clusters
+		m.halted, m.halts = status.Halt != nil || s.past.held, status.Halts
+		m.rolledBack = len(status.RolledBack) > 0
+		for _, beat := range status.Heartbeats {
+			if beat.Shard == 0 && beat.Time.After(m.heard) {
+				m.heard = beat.Time.Time
+			}
+		}
+	})
 }

@@ -53,6 +53,7 @@ type Cluster struct {
 	workers  map[Identity]*worker
 	stopping []*worker
 	uid      atomic.Value
+	counter  counter
 }
 
 // UID is that of kube-system. It is empty until the cluster has answered.
@@ -71,6 +72,28 @@ func (c *Cluster) Current(owner string) *Assignment {
 	return nil
 }
 
+// OwnerOf names the owner of an add-on that is assigned, or has been deleted.
+func (c *Cluster) OwnerOf(addon string) string {
+	if winner := c.Winners[addon]; winner != nil {
+		return winner.Owner
+	}
+	// One that a single pass has deleted was in no report's inventories.
+	for _, a := range c.assignments {
+		if a.Retire != nil && !a.Retire.Orphan && (c.owners[addon] == a.Owner || c.owners[addon] == "") {
+			return a.Owner
+		}
+	}
+	return c.owners[addon]
+}
+
+// ReportedAt is when the last report on an assignment came. There must be one.
+func (c *Cluster) ReportedAt(a *Assignment) time.Time {
+	w := c.workers[a.Identity]
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.lastAt
+}
+
 // Progress returns the last report on an assignment, and whether its worker has reached the cluster.
 // The report is nil if there is none yet, or if the assignment is not being worked on.
 func (c *Cluster) Progress(a *Assignment) (_ *keeper.Report, connected bool) {
@@ -81,15 +104,15 @@ func (c *Cluster) Progress(a *Assignment) (_ *keeper.Report, connected bool) {
 	return w.last.Load(), w.connected.Load()
 }
 
-// TakeRepairs returns those that it has not returned before.
-func (c *Cluster) TakeRepairs() (repairs []outcome.Object) {
-	for _, w := range c.workers {
+// TakeNews returns the objects that were repaired or pruned since the last call.
+func (c *Cluster) TakeNews() (news []outcome.Object) {
+	for _, w := range slices.AppendSeq(slices.Clone(c.stopping), maps.Values(c.workers)) {
 		w.mu.Lock()
-		repairs = append(repairs, w.repairs...)
-		w.repairs = nil
+		news = append(news, w.news...)
+		w.news = nil
 		w.mu.Unlock()
 	}
-	return repairs
+	return news
 }
 
 // ReadKubeconfig follows a cluster's Secret, and asks the server for it only when it has changed.
@@ -131,14 +154,13 @@ func (p *Pool) Assign(ctx context.Context, c *Cluster, m member.Member, assignme
 	}
 	wanted := map[Identity]*worker{}
 	for id, group := range byIdentity {
-		job, key := jobOf(m, group, c.Winners)
-		key += c.version + p.senior(ctx, m, c.UID())
-		wanted[id] = &worker{key: key, job: job, keeper: &keeper.Keeper{Audience: diag.Set}, done: make(chan struct{})}
+		wanted[id] = newWorker(m, group, c.Winners)
+		wanted[id].key += c.version + p.senior(ctx, m, c.UID())
 	}
 	c.stopping = slices.DeleteFunc(c.stopping, (*worker).ended)
 	for id, old := range c.workers {
 		next := wanted[id]
-		if next != nil && next.key == old.key {
+		if next != nil && next.key == old.key && !old.waitsNeedlessly(next) {
 			delete(wanted, id)
 			continue
 		}

@@ -4,6 +4,7 @@ package worker
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,7 @@ import (
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/discover"
+	"garboard.dev/garboard/internal/keeper"
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/outcome"
 	"garboard.dev/garboard/internal/pipeline"
@@ -41,8 +43,23 @@ type Assignment struct {
 	CacheKey string
 	// Take takes add-ons from other owners.
 	Take bool
-	// Retire, if set, deletes the owner's add-ons that Sources lacks.
+	// Retire, if set, is for the owner's add-ons that Sources lacks.
 	Retire *work.Retirement
+	// Inputs, if set, keeps changed facts and variables from the add-ons.
+	Inputs *Inputs
+	// OnlyAdds is work.Policy's. It is no part of Key, so that its end need not disturb a worker.
+	OnlyAdds bool
+	// Deferred names further add-ons that have OnlyAdds.
+	Deferred []string
+	// Earlier, if set, is the revision that the cluster had before this one.
+	Earlier *Assignment
+}
+
+func (a *Assignment) screen() addon.Screen {
+	if a.Inputs == nil {
+		return nil
+	}
+	return a.Inputs
 }
 
 // settle gives each add-on's name to one assignment: one that takes it, or else the one that has it, or else the first.
@@ -67,8 +84,8 @@ func settle(assignments []*Assignment, owners map[string]string) map[string]*Ass
 	return winners
 }
 
-// jobOf makes one job of the assignments of one Identity. The key changes whenever the job does.
-func jobOf(m member.Member, assignments []*Assignment, winners map[string]*Assignment) (job pipeline.Job, key string) {
+// newWorker makes one job of the assignments of one Identity. Its key changes whenever the job does.
+func newWorker(m member.Member, assignments []*Assignment, winners map[string]*Assignment) *worker {
 	settings := revision.Settings(assignments[0].Identity.InventoryNamespace)
 	settings.Overrides = discover.Overrides{Facts: m.Facts}
 	options := work.Options{
@@ -77,11 +94,14 @@ func jobOf(m member.Member, assignments []*Assignment, winners map[string]*Assig
 	var sources []addon.Source
 	var keys []string
 	for _, a := range assignments {
-		keys = append(keys, a.Key)
+		keys = append(keys, a.Key, fmt.Sprint(a.Deferred))
 		for _, source := range a.Sources {
 			if winners[source.Name] == a {
+				source.Screen = a.screen()
 				sources = append(sources, source)
-				options.Policies[source.Name] = a.Policies[source.Name]
+				policy := a.Policies[source.Name]
+				policy.OnlyAdds = a.OnlyAdds || slices.Contains(a.Deferred, source.Name)
+				options.Policies[source.Name] = policy
 				keys = append(keys, source.Name)
 			}
 		}
@@ -91,7 +111,10 @@ func jobOf(m member.Member, assignments []*Assignment, winners map[string]*Assig
 		}
 		options.ReserveIPs = append(options.ReserveIPs, a.Reserved...)
 	}
-	return pipeline.Job{Loader: addon.NewLoader(sources, settings), Options: options}, fmt.Sprintf("%q %s %q", keys, m.UID, m.Facts)
+	return &worker{
+		key: fmt.Sprintf("%q %s %q", keys, m.UID, m.Facts), job: pipeline.Job{Loader: addon.NewLoader(sources, settings), Options: options},
+		sources: sources, settings: settings, winners: winners, keeper: &keeper.Keeper{Audience: diag.Set}, done: make(chan struct{}),
+	}
 }
 
 // restConfig returns how to reach a member, or why that cannot be. A Secret that does not exist has no name.
@@ -138,7 +161,7 @@ func DryRun(ctx context.Context, reader client.Reader, userAgent string, m membe
 	}
 	defer target.Close()
 	alone := []*Assignment{a}
-	job, _ := jobOf(m, alone, settle(alone, nil))
+	job := newWorker(m, alone, settle(alone, nil)).job
 	job.Options.DryRun = true
 	job.Options.WaitReady = false
 	// One pass says all that a dry run can, and one cluster that is down must not hold up the answer.

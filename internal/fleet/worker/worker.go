@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"garboard.dev/garboard/internal/addon"
 	"garboard.dev/garboard/internal/apierror"
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/diag"
@@ -31,8 +32,13 @@ const (
 
 // worker is one keeper at one job.
 type worker struct {
-	key    string
-	job    pipeline.Job
+	key string
+	job pipeline.Job
+	// The job is made of these.
+	sources  []addon.Source
+	settings addon.Settings
+	winners  map[string]*Assignment
+
 	keeper *keeper.Keeper
 	stop   context.CancelFunc
 	done   chan struct{}
@@ -42,7 +48,19 @@ type worker struct {
 
 	mu                     sync.Mutex
 	lastAt, transientSince time.Time
-	repairs                []outcome.Object
+	// news holds the objects that were repaired or pruned, and pruned those of the latter that the last report had.
+	news   []outcome.Object
+	pruned map[object.ID]bool
+	// awaiting has the add-on of each object that waits for the cluster's turn. No inventory may know of it yet.
+	awaiting map[object.ID]string
+}
+
+// waitsNeedlessly reports whether an add-on waits only because of OnlyAdds, which the next worker would not have.
+func (w *worker) waitsNeedlessly(next *worker) bool {
+	last := w.last.Load()
+	return last != nil && slices.ContainsFunc(last.Held, func(o outcome.Object) bool {
+		return o.Cause.Code == diag.Turn && w.job.Options.Policies[o.Addon].OnlyAdds && !next.job.Options.Policies[o.Addon].OnlyAdds
+	})
 }
 
 func (p *Pool) start(c *Cluster, m member.Member, id Identity, w *worker) {
@@ -87,7 +105,7 @@ func (p *Pool) start(c *Cluster, m member.Member, id Identity, w *worker) {
 		w.keeper.EagerUntil = eagerUntil
 		w.keeper.Backstop = p.hub.Backstop
 		// What goes wrong with a cluster is told in its bindings.
-		w.keeper.Keep(hub.Quiet(ctx, func() bool { return true }), w.job, report)
+		w.keep(hub.Quiet(ctx, func() bool { return true }), report)
 	})
 }
 
@@ -117,7 +135,18 @@ func (p *Pool) admit(ctx context.Context, c *Cluster, m member.Member, own *clus
 func (w *worker) note(r keeper.Report) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.repairs = append(w.repairs, r.Repairs...)
+	w.news = append(w.news, r.Repairs...)
+	pruned := map[object.ID]bool{}
+	for _, o := range r.Objects {
+		if o.Action == outcome.Pruned {
+			pruned[o.ID] = true
+			if !w.pruned[o.ID] {
+				w.news = append(w.news, o)
+			}
+		}
+	}
+	w.pruned = pruned
+	w.noteAwaiting(r)
 	now := time.Now()
 	if !r.Transient || r.Done {
 		w.transientSince = time.Time{}
@@ -125,14 +154,32 @@ func (w *worker) note(r keeper.Report) bool {
 		w.transientSince = now
 	}
 	last := w.last.Load()
-	stillDown := r.Gated && last != nil && last.Gated && last.Done == r.Done && now.Sub(w.lastAt) < downInterval
+	stillDown := r.Gated && last != nil && last.Gated && last.Done == r.Done && last.Forbidden == r.Forbidden && now.Sub(w.lastAt) < downInterval
 	if stillDown || now.Sub(w.transientSince) < minTransient {
-		return len(r.Repairs) > 0
+		return len(w.news) > 0
 	}
 	r.Result = new(*r.Result)
 	w.last.Store(&r)
 	w.lastAt = now
 	return true
+}
+
+// noteAwaiting runs on the keeper's goroutine, as all use of the Loader must.
+func (w *worker) noteAwaiting(r keeper.Report) {
+	w.awaiting = nil
+	for _, held := range r.Held {
+		if held.Cause.Code != diag.Turn {
+			continue
+		}
+		if w.awaiting == nil {
+			w.awaiting = map[object.ID]string{}
+		}
+		for _, m := range w.job.Loader.Known().Manifests {
+			if m.Addon == held.Addon {
+				w.awaiting[m.NamespacedID()] = m.Addon
+			}
+		}
+	}
 }
 
 func (w *worker) ended() bool {

@@ -1,0 +1,60 @@
+package preview
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/fleet/hub"
+	"garboard.dev/garboard/internal/member"
+	"garboard.dev/garboard/internal/object"
+)
+
+func isEntry(o *object.Object) bool {
+	return o.ID().GroupKind() == member.ClusterKind() || (o.ID().Is(object.Secret) && o.GetLabels()[v1alpha1.LabelCluster] == "true")
+}
+
+// coversEntry reports whether a set picks one of the clusters in the files, or has it now.
+func (d *Draft) coversEntry(ctx context.Context, set *v1alpha1.AddonSet) (bool, error) {
+	if len(d.entries) == 0 {
+		return false, nil
+	}
+	var bound v1alpha1.AddonBindingList
+	if err := d.Reader.List(ctx, &bound, client.InNamespace(set.Namespace), hub.OfSet(set.Name)); err != nil && !meta.IsNoMatchError(err) {
+		return false, err
+	}
+	selector, _ := member.Selector(set.Spec.ClusterSelector) // One that is not valid matches nothing.
+	return slices.ContainsFunc(d.entries, func(entry *object.Object) bool {
+		has := slices.ContainsFunc(bound.Items, func(b v1alpha1.AddonBinding) bool { return b.Spec.Cluster == entry.GetName() })
+		return entry.GetNamespace() == set.Namespace && (has || selector.Matches(labels.Set(entry.GetLabels())))
+	}), nil
+}
+
+// putEntries puts the clusters in the files into a list of a namespace's Clusters, or of its Secrets.
+func (d *Draft) putEntries(into client.ObjectList, namespace string) {
+	for _, entry := range d.entries {
+		if entry.GetNamespace() != cmp.Or(namespace, entry.GetNamespace()) {
+			continue
+		}
+		switch list := into.(type) {
+		case *unstructured.UnstructuredList:
+			if entry.GetKind()+"List" == list.GetKind() || entry.GetKind() == list.GetKind() {
+				others := slices.DeleteFunc(list.Items, func(live unstructured.Unstructured) bool { return live.GetName() == entry.GetName() })
+				list.Items = slices.Concat(others, []unstructured.Unstructured{{Object: entry.Copy().Object}})
+			}
+		case *metav1.PartialObjectMetadataList:
+			if entry.ID().Is(object.Secret) {
+				stated := metav1.ObjectMeta{Namespace: entry.GetNamespace(), Name: entry.GetName(), Labels: entry.GetLabels(), Annotations: entry.GetAnnotations()}
+				others := slices.DeleteFunc(list.Items, func(live metav1.PartialObjectMetadata) bool { return live.Name == entry.GetName() })
+				list.Items = slices.Concat(others, []metav1.PartialObjectMetadata{{ObjectMeta: stated}})
+			}
+		}
+	}
+}

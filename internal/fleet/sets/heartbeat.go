@@ -1,0 +1,30 @@
+package sets
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/fleet/conditions"
+	"garboard.dev/garboard/internal/fleet/hub"
+)
+
+// SetupHeartbeat has this shard say on each set that it runs. A Lease would not do: who may read a set may not read the controller's namespace.
+func SetupHeartbeat(h *hub.Hub) error {
+	beat := func(ctx context.Context, key types.NamespacedName) (time.Duration, error) {
+		set := &v1alpha1.AddonSet{}
+		if err := h.Client.Get(ctx, key, set); err != nil {
+			return 0, client.IgnoreNotFound(err)
+		}
+		renewed, wait := conditions.Beat(set.Status.Heartbeats, h.Shard, h.Shards, time.Now())
+		if renewed == nil {
+			return wait, nil
+		}
+		set.Status.Heartbeats = renewed
+		return wait, h.Beat(ctx, func(ctx context.Context) error { return h.Client.Status().Update(ctx, set) })
+	}
+	return h.Controller("heartbeat", hub.SetWorkers).For(&v1alpha1.AddonSet{}).Complete(hub.Reconciler(beat))
+}

@@ -1,0 +1,132 @@
+package worker
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/discover"
+)
+
+// Inputs is the addon.Screen of one set on one cluster, for one turn. It gives each question its first answer
+// again, and notes those whose answers have changed since.
+type Inputs struct {
+	cluster *Cluster
+
+	mu     sync.Mutex
+	stored v1alpha1.Inputs
+	// open takes every answer as it comes.
+	open bool
+	// values holds the variables in use, which are stored nowhere.
+	values  map[string]discover.Value
+	changed map[string]bool
+}
+
+// NewInputs goes on from what a binding has stored, if that is about its turn.
+func NewInputs(c *Cluster, spec v1alpha1.AddonBindingSpec) *Inputs {
+	in := &Inputs{cluster: c, stored: v1alpha1.Inputs{Turn: spec.Turn}, values: map[string]discover.Value{}, changed: map[string]bool{}}
+	if spec.Inputs != nil && spec.Inputs.Turn == spec.Turn {
+		spec.Inputs.DeepCopyInto(&in.stored)
+	}
+	return in
+}
+
+// SetOpen says whether changes pass, as they do while a cluster is first installed.
+func (in *Inputs) SetOpen(open bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.open = open
+}
+
+// Stored returns what the binding should hold, which is nil if nothing has been asked.
+func (in *Inputs) Stored() *v1alpha1.Inputs {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.open || len(in.stored.Facts)+len(in.stored.Variables)+len(in.stored.Entry) == 0 {
+		return nil
+	}
+	return in.stored.DeepCopy()
+}
+
+// Changed names what waits for the next turn.
+func (in *Inputs) Changed() []string {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return slices.Sorted(maps.Keys(in.changed))
+}
+
+// followCluster forgets all about a cluster that has been made anew.
+func (in *Inputs) followCluster() {
+	uid := in.cluster.UID()
+	if uid != "" && in.stored.ClusterUID != "" && uid != in.stored.ClusterUID {
+		in.stored = v1alpha1.Inputs{Turn: in.stored.Turn}
+		clear(in.values)
+		clear(in.changed)
+	}
+	if uid != "" {
+		in.stored.ClusterUID = uid
+	}
+}
+
+// answer returns the first answer to a question.
+func (in *Inputs) answer(answers *map[string]string, name, now, words string) string {
+	in.followCluster()
+	if *answers == nil {
+		*answers = map[string]string{}
+	}
+	if _, asked := (*answers)[name]; !asked || in.open {
+		(*answers)[name] = now
+	}
+	delete(in.changed, words)
+	if (*answers)[name] != now {
+		in.changed[words] = true
+	}
+	return (*answers)[name]
+}
+
+// Fact implements addon.Screen.
+func (in *Inputs) Fact(name, now string) string {
+	// Pods that have the old endpoint are cut off, so to wait would be the harm.
+	if name == "apiHost" || name == "apiPort" {
+		return now
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.answer(&in.stored.Facts, name, now, "a change to ${cluster."+name+"}")
+}
+
+// Variable implements addon.Screen. After a restart the earlier value is not known, and the add-on waits.
+func (in *Inputs) Variable(name string, now discover.Value) (discover.Value, bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	// Only those who may read the object know its UID, so no one else can try values.
+	mac := hmac.New(sha256.New, []byte(now.UID))
+	fmt.Fprint(mac, now.Absent, now.Text)
+	digest := fmt.Sprintf("%.12x", mac.Sum(nil))
+	if in.answer(&in.stored.Variables, name, digest, "a change to "+name) == digest {
+		in.values[name] = now
+	}
+	value, known := in.values[name]
+	return value, known
+}
+
+// Entry returns the facts of the cluster's entry that decide which add-ons are enabled. Enabled names those for some facts.
+func (in *Inputs) Entry(now map[string]string, enabled func(facts map[string]string) []string) map[string]string {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.followCluster()
+	if in.stored.Entry == nil || in.open {
+		in.stored.Entry = maps.Clone(now)
+	}
+	maps.DeleteFunc(in.changed, func(words string, _ bool) bool { return strings.HasPrefix(words, "enabling ") })
+	if slices.Equal(enabled(in.stored.Entry), enabled(now)) {
+		return now
+	}
+	in.changed["enabling or disabling an add-on"] = true
+	return in.stored.Entry
+}
