@@ -33,7 +33,9 @@ const (
 
 // Why an object is not applied.
 const (
-	DependencyFailed  Code = "dependency-failed"
+	DependencyFailed Code = "dependency-failed"
+	// NotBegun is kept back with the rest of an upgrade, of which the server would refuse some part.
+	NotBegun          Code = "not-begun"
 	SlowKind          Code = "slow-kind"
 	APIGroupDown      Code = "api-group-down"
 	Owned             Code = "owned"

@@ -84,7 +84,7 @@ func (r *rehearsal) judge(ctx context.Context, addon string, hooks []*plan.Step)
 	if len(refused) == 0 {
 		return
 	}
-	problem := diag.Needs(diag.Failed, diag.DependencyFailed, refused[0].String()+", which the server would refuse")
+	problem := diag.Needs(diag.Failed, diag.NotBegun, refused[0].String()+", which the server would refuse")
 	held := outcome.Block(problem.WithHint("So that the upgrade does not stop halfway, it has not begun."))
 	for _, it := range items {
 		if it.Open() {

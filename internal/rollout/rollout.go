@@ -21,7 +21,7 @@ type Cluster struct {
 	Paused bool
 	// Stale says that no controller serves it.
 	Stale bool
-	// Left says that the set no longer matches it, and Gone that it has no entry either.
+	// Left says that the set no longer matches it, and Gone that there is no way to clear it, as when it has no entry.
 	Left, Gone bool
 	// Pin is the revision that it is to stay at, or 0.
 	Pin int64

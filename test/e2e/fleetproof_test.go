@@ -265,6 +265,13 @@ func TestRefusedRevisionLeavesTheEarlierOneKeptRight(t *testing.T) {
 	f.register("a", f.a, ", missing: found")
 	f.awaitVersions("found - -")
 	f.awaitSet("base", "Ready", "revision 2")
+
+	// So does one of which the server would refuse a part.
+	f.put(version("3", configMap(`"UPPER-${cluster.name}"`, "k: v")))
+	f.awaitSet("base", "Halted", "UPPER")
+	f.a.remove("configmap/app")
+	f.awaitVersions("found - -")
+	f.awaitBinding("base", "a", "Failed", "UPPER")
 }
 
 func TestMissingRightIsNoOutage(t *testing.T) {

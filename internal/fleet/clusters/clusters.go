@@ -26,7 +26,7 @@ import (
 // Bindings are found by these.
 const (
 	byCluster    = "cluster"
-	byClusterUID = "clusterUID"
+	ByClusterUID = "clusterUID"
 )
 
 // BindingGrace is how long a new cluster waits for the bindings of all its sets. Only in one
@@ -55,7 +55,7 @@ func Setup(ctx context.Context, h *hub.Hub, kinds ...Kind) error {
 	r.pool = worker.NewPool(h, waker.Wake, r.senior)
 	for name, index := range map[string]client.IndexerFunc{
 		byCluster:    func(o client.Object) []string { return []string{o.(*v1alpha1.AddonBinding).Spec.Cluster} },
-		byClusterUID: func(o client.Object) []string { return []string{o.(*v1alpha1.AddonBinding).Status.ClusterUID} },
+		ByClusterUID: func(o client.Object) []string { return []string{o.(*v1alpha1.AddonBinding).Status.ClusterUID} },
 	} {
 		if err := h.Manager.GetFieldIndexer().IndexField(ctx, &v1alpha1.AddonBinding{}, name, index); err != nil {
 			return err
@@ -66,7 +66,7 @@ func Setup(ctx context.Context, h *hub.Hub, kinds ...Kind) error {
 		changed := o.(*v1alpha1.AddonBinding)
 		requests := hub.Request(changed.Namespace, changed.Spec.Cluster)
 		if uid := changed.Status.ClusterUID; uid != "" {
-			requests = append(requests, h.ClustersOf(ctx, changed.Namespace, client.MatchingFields{byClusterUID: uid})...)
+			requests = append(requests, h.ClustersOf(ctx, changed.Namespace, client.MatchingFields{ByClusterUID: uid})...)
 		}
 		return requests
 	}))
@@ -91,7 +91,7 @@ func (r *reconciler) senior(ctx context.Context, m member.Member, uid string) st
 		return ""
 	}
 	first := m
-	for _, b := range r.Bindings(ctx, m.Namespace, client.MatchingFields{byClusterUID: uid}) {
+	for _, b := range r.Bindings(ctx, m.Namespace, client.MatchingFields{ByClusterUID: uid}) {
 		other, _ := r.Member(ctx, types.NamespacedName{Namespace: m.Namespace, Name: b.Spec.Cluster})
 		if other != nil && cmp.Or(other.Created.Compare(first.Created), cmp.Compare(other.Name, first.Name)) < 0 {
 			first = *other

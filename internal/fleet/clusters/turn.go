@@ -99,10 +99,11 @@ func (v *visit) noteWaits(b *Binding, status *v1alpha1.AddonBindingStatus, repor
 		if o.Cause.Code == diag.Turn && len(changed) == 0 {
 			status.AwaitsTurn = append(status.AwaitsTurn, "a change to the objects of add-on "+o.Addon)
 		}
-		if state := v.turnOf(b); o.State == outcome.Failed && !state.refused {
-			state.refused = true
-			v.requeueAt(v.now)
-		}
+	}
+	isOwn := func(o outcome.Object) bool { return v.Winners[o.Addon] == b.Assignment }
+	if state := v.turnOf(b); !state.refused && slices.ContainsFunc(worker.Refused(report.Result), isOwn) {
+		state.refused = true
+		v.requeueAt(v.now)
 	}
 	b.inputs.SetOpen(status.Unchecked)
 	if !report.Transient {

@@ -152,6 +152,9 @@ func AddonStatus(name string, r *outcome.Result) v1alpha1.AddonStatus {
 		add(state, groupCause(group))
 		a.Unready += int32(len(group.Objects))
 	}
+	// What is only kept back by another failure comes after that.
+	rank := map[string]int{string(diag.NotBegun): 1, string(diag.DependencyFailed): 1}
+	slices.SortStableFunc(causes[v1alpha1.StateFailed], func(a, b v1alpha1.Cause) int { return rank[a.Code] - rank[b.Code] })
 	all := slices.Concat(causes[v1alpha1.StateFailed], causes[v1alpha1.StateWaiting], causes[v1alpha1.StateApplied])
 	a.Causes = all[:min(len(all), MaxListed)]
 	return a

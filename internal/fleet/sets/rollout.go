@@ -8,8 +8,11 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/diag"
+	"garboard.dev/garboard/internal/fleet/clusters"
 	"garboard.dev/garboard/internal/fleet/hub"
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/revision"
@@ -82,7 +85,7 @@ func (s *scope) rollOut(ctx context.Context) error {
 	if info := s.find(target); info.Number == 0 || info.Purpose == revision.Arrival {
 		return s.refuse(ctx, v1alpha1.ReasonInvalidSpec, fmt.Sprintf("the annotation %s names no revision that is kept", v1alpha1.AnnotationRollbackTo), "")
 	}
-	in := s.input(target)
+	in := s.input(ctx, target)
 	decision := rollout.Decide(in)
 	if s.set.Spec.Suspend {
 		decision = suspended(in, decision)
@@ -110,7 +113,7 @@ func suspended(in rollout.Input, d rollout.Decision) rollout.Decision {
 	return kept
 }
 
-func (s *scope) input(target int64) rollout.Input {
+func (s *scope) input(ctx context.Context, target int64) rollout.Input {
 	spec, status := s.set.Spec, s.set.Status
 	in := rollout.Input{
 		Terms: rollout.TermsOf(spec.Rollout, &status), Now: s.now, Restores: s.find(target).Purpose == revision.Restoration,
@@ -136,7 +139,9 @@ func (s *scope) input(target int64) rollout.Input {
 			continue
 		}
 		c := rollout.Cluster{Name: m.Name, Stage: selectors.Of(m.Labels), Paused: m.Paused || deleted, Stale: !s.pulse.Serves(m.Namespace, m.Name), Left: left, Binding: b}
-		if !left {
+		if left {
+			c.Gone = s.isTwin(ctx, b)
+		} else {
 			c.Pin = s.pinOf(m.Name)
 		}
 		in.Clusters = append(in.Clusters, c)
@@ -145,6 +150,15 @@ func (s *scope) input(target int64) rollout.Input {
 		in.Clusters = append(in.Clusters, rollout.Cluster{Name: name, Stage: len(selectors), Left: true, Gone: true, Binding: gone[name]})
 	}
 	return in
+}
+
+// isTwin reports whether a binding is that of a second entry for some cluster, which has nothing there to clear.
+func (s *scope) isTwin(ctx context.Context, b *v1alpha1.AddonBinding) bool {
+	if cause := b.Status.Cause; cause == nil || cause.Code != string(diag.Refused) || b.Status.ClusterUID == "" {
+		return false
+	}
+	same := s.hub.Bindings(ctx, b.Namespace, client.MatchingFields{clusters.ByClusterUID: b.Status.ClusterUID})
+	return slices.ContainsFunc(same, func(other v1alpha1.AddonBinding) bool { return other.Spec.Cluster != b.Spec.Cluster })
 }
 
 // pinOf keeps a cluster where it is if its pin names no revision that is kept.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"garboard.dev/garboard/internal/addon"
+	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/keeper"
 	"garboard.dev/garboard/internal/outcome"
 	"garboard.dev/garboard/internal/pipeline"
@@ -23,7 +24,7 @@ func (w *worker) keep(ctx context.Context, report func(keeper.Report)) {
 		w.keeper.Keep(trying, w.job, func(r keeper.Report) {
 			report(r)
 			if !r.Transient {
-				refused = slices.DeleteFunc(slices.Clone(r.Held), func(o outcome.Object) bool { return o.State != outcome.Failed || w.earlier(o.Addon) == nil })
+				refused = slices.DeleteFunc(Refused(r.Result), func(o outcome.Object) bool { return w.earlier(o.Addon) == nil })
 			}
 			if len(refused) > 0 {
 				stop()
@@ -35,12 +36,31 @@ func (w *worker) keep(ctx context.Context, report func(keeper.Report)) {
 		w.keeper.Keep(meanwhile, job, func(r keeper.Report) {
 			r.Result = new(*r.Result)
 			isBehind := func(o outcome.Object) bool { return slices.Contains(behind, o.Addon) }
-			r.Held = append(slices.DeleteFunc(slices.Clone(r.Held), isBehind), refused...)
+			r.Held = slices.DeleteFunc(slices.Clone(r.Held), isBehind)
+			r.Objects = slices.Clone(r.Objects)
+			for _, o := range refused {
+				if o.ID.Kind == "" {
+					r.Held = append(r.Held, o)
+				} else {
+					r.Objects = append(r.Objects, o)
+				}
+			}
 			report(r)
 		})
 		stop()
 		w.job.Loader.Forget()
 	}
+}
+
+// Refused returns the failures that have kept add-ons from their first write.
+func Refused(r *outcome.Result) []outcome.Object {
+	notBegun := map[string]bool{}
+	for _, o := range r.Objects {
+		notBegun[o.Addon] = notBegun[o.Addon] || o.Cause.Code == diag.NotBegun
+	}
+	return slices.DeleteFunc(slices.Concat(r.Held, r.Objects), func(o outcome.Object) bool {
+		return o.State != outcome.Failed || (o.ID.Kind != "" && !notBegun[o.Addon])
+	})
 }
 
 // earlier returns an add-on as the cluster had it before its turn, or nil.
