@@ -154,7 +154,7 @@ func TestFleetUpgradeKeepsOldVersion(t *testing.T) {
 		eventually(t, name+" has the new version", func() bool { return f.a.field(name, "data image") != "ccm:v1.24.3" })
 	}
 	f.awaitSet("base", "Ready")
-	f.fleet("status").says("  ready 1.0.0\n")
+	f.fleet("status").exits(0).says("  ready 1.0.0\n")
 }
 
 func TestFleetApplyGivesHubFacts(t *testing.T) {
