@@ -143,7 +143,7 @@ func TestDashboardAtScale(t *testing.T) {
 	p.click(cellOf("eu-west-040", "ingress"))
 
 	// From here on, there is no mouse.
-	p.press(kb.ArrowDown, kb.ArrowDown, kb.ArrowDown, kb.ArrowLeft)
+	p.press(kb.ArrowDown, kb.ArrowDown, kb.ArrowDown, kb.ArrowDown, kb.ArrowLeft)
 	p.shows("#detail", "certs on ap-south-042", "Holds up ingress")
 	p.press(kb.Escape, "/", "region=eu-west -ring=canary -ready certs/web", kb.Enter)
 	p.showsOnly(rowNames, "eu-west-040")
