@@ -74,7 +74,7 @@ func holdCommand(streams Streams) *cobra.Command {
 		Long: `Stop a set's rollout. No cluster begins a change until "garboard fleet resume".
 Drift is still repaired, a new cluster still gets the last good revision, and
 rollbacks and pins still take effect.`,
-		Example: "  garboard fleet hold base --reason 'year-end freeze'",
+		Example: "  garboard fleet hold base --reason freeze",
 		Args:    cobra.ExactArgs(1),
 	}
 	reason := cmd.Flags().String("reason", "", "`WORDS` for those who see the hold")

@@ -105,7 +105,10 @@ func TestDashboardAtScale(t *testing.T) {
 	listsSince := func(mark sandbox.Mark) sandbox.Requests {
 		all, err := f.RequestsSince(mark)
 		f.must(err)
-		return all.From("garboard/").Where(func(r sandbox.Request) bool { return r.Verb == "list" && r.Namespace == f.name })
+		return all.From("garboard/").Where(func(r sandbox.Request) bool {
+			// The probe, which asks whether the server still answers, fetches nothing.
+			return r.Verb == "list" && r.Namespace == f.name && !strings.Contains(r.URI, "metadata.name%3Dprobe")
+		})
 	}
 	start := f.Mark()
 	d := startDashboard(t, kubeconfig, "-n", f.name)

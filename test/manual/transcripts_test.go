@@ -67,7 +67,7 @@ func walks() []walk {
 	return []walk{
 		{name: "controller", before: withController, alone: true},
 		{name: "clusterresourcesets", before: underClusterAPI},
-		{name: "fleet"},
+		{name: "fleet", before: having(controllerPodsAreUp)},
 		{name: "first-cluster"},
 		{name: "commands"},
 		{name: "watch", before: having("garboard apply settings.yaml")},
@@ -82,6 +82,14 @@ func walks() []walk {
 }
 
 const installController = "garboard install --image registry.example.com/garboard:v1.0.0"
+
+// controllerPodsAreUp says what a node would bring about. A cluster whose add-ons run no pods proves no revision.
+const controllerPodsAreUp = `kubectl get deployments -A --field-selector metadata.namespace=garboard-system \
+  -o jsonpath='{range .items[*]}{.metadata.name} {.metadata.generation} {.spec.replicas}{"\n"}{end}' |
+while read -r name generation n; do
+  kubectl -n garboard-system patch deployment "$name" --subresource status --type merge -p \
+    "{\"status\": {\"observedGeneration\": $generation, \"replicas\": $n, \"updatedReplicas\": $n, \"readyReplicas\": $n, \"availableReplicas\": $n}}"
+done`
 
 func withController(t *testing.T, sh *shell, _ *sandbox.Cluster) {
 	sh.checkOut(t)
@@ -106,6 +114,7 @@ kubectl create secret generic west-kubeconfig --from-file=value="$KUBECONFIG"
 sed s/HASH/%x/ management.yaml | kubectl create -f -`, sha256.Sum256([]byte(sh.must(t, "cat cni.yaml")))))
 	// No pod runs here, so a process stands in for the installed one.
 	sh.must(t, installController)
+	sh.must(t, controllerPodsAreUp)
 	sh.start(t, "garboard controller -n prod")
 }
 
