@@ -136,7 +136,9 @@ func TestCRDKeepsVersionsThatObjectsUse(t *testing.T) {
 	s.writesNothing(s.apply(source(v2)), 1).says("version v1 (in Widget "+s.name+"/w)", "--allow-loss")
 	unserved := source("name: v1, served: false, storage: false", v2)
 	s.writesNothing(s.apply(unserved), 1).says("version v1 (in Widget")
-	s.writesNothing(s.apply(source("name: v1, served: true, storage: true")), 1).says("version v2 (in Widget", "status.storedVersions")
+	s.apply(source("name: v1, served: true, storage: true")).exits(0)
+	s.wantField("customresourcedefinitions/widgets.NS.example.com", "status storedVersions", `["v1"]`)
+	s.wantField("widgets.NS.example.com/w", "spec a", "x")
 	s.apply(unserved, "--allow-loss", "widgets."+s.name+".example.com:v1").exits(0)
 }
 
