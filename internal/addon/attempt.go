@@ -129,7 +129,7 @@ func (a *attempt) finish(p product) load {
 	if len(p.findings.Errors) > 0 {
 		return a.prepare(addon, p.findings, p.guards, p.files)
 	}
-	key := a.restartKey(p.Objects, &p.findings)
+	key := a.restartKey(p.Objects, len(a.hidden) > 0 || a.secretUIDs != "" || a.Secret != "", &p.findings)
 	addon.Mask = a.mask(p.Rendered, &p.findings)
 	if a.Secret != "" {
 		addon.Mask = a.maskSecretSource(p.Rendered, cmp.Or(addon.Mask, &redact.Mask{}).Key)
@@ -144,7 +144,7 @@ func (a *attempt) finish(p product) load {
 		addon.Adopted, addon.Helm.Same = a.helm.Matches(p.Chart, p.Objects)
 	}
 	if a.RestartOnChange {
-		a.markRestarts(p.Objects, key, addon.Mask)
+		markRestarts(addon, key)
 	}
 	return a.prepare(addon, p.findings, p.guards, p.files)
 }
@@ -210,7 +210,7 @@ func (a *attempt) addon(rendered render.Rendered) plan.Addon {
 	settings := plan.Settings{
 		Namespace: cmp.Or(a.Namespace, a.settings.Namespace), EnsureNamespace: a.Namespace != "", Chart: a.chart, DependsOn: a.DependsOn, Consulted: a.consulted,
 		SkipOwnWebhooks: isOff(a.WaitForWebhooks), SkipRunLevels: isOff(a.RunLevels), CreateOnly: a.CreateOnly,
-		Prune: a.Prune, OnConflict: a.OnConflict, HealthChecks: a.HealthChecks, PostHooksWait: a.PostHooksWait,
+		Prune: a.Prune, OnConflict: a.OnConflict, HealthChecks: a.HealthChecks, PostHooksWait: a.PostHooksWait, RestartOnChange: a.RestartOnChange,
 	}
 	return plan.Addon{Name: a.Name, Settings: settings, Objects: rendered.Objects, Skipped: rendered.Skipped, LocalSecrets: rendered.LocalSecrets}
 }

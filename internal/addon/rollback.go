@@ -34,6 +34,7 @@ func Rollback(name string, number int, content, newest history.Content) Source {
 	s := Source{stored: &stored{number, content, newest.Provenance.Credentials}}
 	settings := content.Settings
 	s.Addon = v1alpha1.Addon{Name: name, Prune: settings.Prune, OnConflict: settings.OnConflict, HealthChecks: settings.HealthChecks, PostHooksWait: settings.PostHooksWait}
+	s.RestartOnChange = settings.RestartOnChange
 	s.Path = fmt.Sprintf("release %d", number)
 	return s
 }
@@ -57,6 +58,7 @@ func (a *attempt) renewCredentials(addon *plan.Addon, findings *diag.Findings) e
 	if err != nil {
 		return err
 	}
+	key := a.restartKey(addon.Objects, addon.Mask != nil, findings)
 	addon.Memory = a.storeSecret()
 	addon.Credentials = slices.Clone(addon.Credentials)
 	var flagged []generated.Rotation
@@ -66,6 +68,9 @@ func (a *attempt) renewCredentials(addon *plan.Addon, findings *diag.Findings) e
 			return err
 		}
 		addon.Credentials[i].Value = now
+		if c.Flag != "" && now != c.Value {
+			findings.Warn(diag.Position{}, "--var "+c.Flag+" keeps its newest value, since it went into a Secret and may be a rotated credential", "To get the earlier one, apply the source with it.")
+		}
 		if c.Flag != "" {
 			flagged = append(flagged, generated.Rotation{Old: c.Value, New: now})
 		} else {
@@ -76,7 +81,11 @@ func (a *attempt) renewCredentials(addon *plan.Addon, findings *diag.Findings) e
 		found, err := a.reader.Lookup(a.ctx, "v1", id.Kind, id.Namespace, id.Name)
 		return found, a.answer(err)
 	}
-	return rotate.Apply(addon, rotate.Changes{Masked: rotations, Unmasked: flagged, Live: live}, findings)
+	err = rotate.Apply(addon, rotate.Changes{Masked: rotations, Unmasked: flagged, Live: live}, findings)
+	if a.RestartOnChange {
+		markRestarts(*addon, key)
+	}
+	return err
 }
 
 func (a *attempt) generatedSince() ([]generated.Rotation, error) {
@@ -150,6 +159,14 @@ func (a *attempt) noteCredential(from v1alpha1.VarFrom, value string) {
 
 // dropRestated forgets the keys of a chart's own Secret that it finds with lookup, but states anew. Decoys were rendered with stand-ins for what it finds.
 func (a *attempt) dropRestated(decoys []*object.Object) {
+	// Equal values have equal stand-ins, so a copy of another Secret's would look kept.
+	copied := map[string]bool{}
+	for _, id := range a.consulted {
+		own := slices.ContainsFunc(decoys, func(o *object.Object) bool { return o.ID().Is(object.Secret) && o.GetName() == id.Name })
+		for _, c := range a.credentials {
+			copied[c.Value] = copied[c.Value] || (!own && c.From.Object == id.Ref())
+		}
+	}
 	for _, o := range decoys {
 		if !o.ID().Is(object.Secret) {
 			continue
@@ -161,7 +178,9 @@ func (a *attempt) dropRestated(decoys []*object.Object) {
 		}
 		for key, value := range stated {
 			from := v1alpha1.VarFrom{Kind: o.GetKind(), Object: ref, Field: object.Fields("data", key).String()}
-			a.credentials = slices.DeleteFunc(a.credentials, func(c plan.Credential) bool { return c.From == from && value != redact.StandIn(c.Value) })
+			a.credentials = slices.DeleteFunc(a.credentials, func(c plan.Credential) bool {
+				return c.From == from && (value != redact.StandIn(c.Value) || copied[c.Value])
+			})
 		}
 	}
 }

@@ -111,6 +111,10 @@ func (o Observer) unserved(it *work.Item) *outcome.Blocker {
 
 // ours reports whether an inventory proves that Garboard created or adopted an item's object.
 func (o Observer) ours(it *work.Item) bool {
+	// What a chart has generated outlasts the add-on's deletion, and so its entry.
+	if it.Role == plan.Memory && inventory.MadeBy(it.Addon, it.Live) {
+		return true
+	}
 	for _, holder := range append(it.Live.Managed().Addons(), it.Addon) {
 		if o.madeBy(holder, it) {
 			return true

@@ -158,6 +158,7 @@ func (t *target) finishOrUndo(ctx context.Context, result *outcome.Result, polic
 	if t.output.value != "json" {
 		_ = t.finish(result)
 		printer(t.Out).Line("")
+		printer(t.Err).Line("The upgrade of add-on %s has failed or is not ready in time, so it is rolled back.", phrase.Some(failed, 5))
 	}
 	undone := t.rollBack(ctx, failed, policy.take, func(releases []history.Record) (history.Record, error) {
 		newest := releases[len(releases)-1]
@@ -172,9 +173,12 @@ func (t *target) finishOrUndo(ctx context.Context, result *outcome.Result, polic
 		result.Warnings = slices.Concat(t.earlyWarnings, result.Warnings)
 		return cmp.Or(t.written(report.RolledBackJSON(t.Out, result, undone), exitFailed), error(exitFailed))
 	}
-	if t.finish(undone) == nil {
-		printer(t.Err).Errors(diag.Problems{{Message: "the upgrade of add-on " + phrase.Some(failed, 5) + " has failed, and is rolled back"}})
+	problem := diag.Problem{Message: "the upgrade of add-on " + phrase.Some(failed, 5) + " has failed, and is rolled back"}
+	if t.finish(undone) != nil {
+		problem.Message = "the upgrade of add-on " + phrase.Some(failed, 5) + " has failed, and its rollback has not come to its end"
+		problem.Hint = "See what stops it, above. `garboard rollback` takes it up again."
 	}
+	printer(t.Err).Errors(diag.Problems{problem})
 	return exitFailed
 }
 

@@ -30,8 +30,11 @@ type rehearsal struct {
 func (p *pass) rehearse(ctx context.Context) {
 	hooks := map[string][]*plan.Step{}
 	for _, addon := range p.state.Loaded() {
-		if due, upgrades := p.releases.Of(addon).Upgrade(); upgrades && !p.state.DryRun {
+		a := p.releases.Of(addon)
+		if due, upgrades := a.Upgrade(); upgrades && !p.state.DryRun {
 			hooks[addon] = due
+		} else if a.TakeDoubt() {
+			hooks[addon] = nil
 		}
 	}
 	if len(hooks) == 0 {
@@ -68,6 +71,7 @@ func (r *rehearsal) judge(ctx context.Context, addon string, hooks []*plan.Step)
 	prepared := slices.ContainsFunc(hooks, func(h *plan.Step) bool {
 		return h.RunsOnce() && h.Hook.On(object.HelmUpgrade.Pre(), object.HelmRollback.Pre())
 	})
+	a := r.pass.releases.Of(addon)
 	refusedHooks := r.checkHooks(ctx, hooks)
 	var refused []object.ID
 	for _, o := range refusedHooks {
@@ -79,20 +83,26 @@ func (r *rehearsal) judge(ctx context.Context, addon string, hooks []*plan.Step)
 			it.Blocker = b
 			refused = append(refused, it.ID)
 			r.pass.Announce(it.Report())
+		} else if prepared && r.refusalOf(ctx, it, false) != nil {
+			a.Doubt()
 		}
 	}
 	if len(refused) == 0 {
 		return
 	}
-	problem := diag.Needs(diag.Failed, diag.NotBegun, refused[0].String()+", which the server would refuse")
-	held := outcome.Block(problem.WithHint("So that the upgrade does not stop halfway, it has not begun."))
+	problem := diag.Needs(diag.Failed, diag.DependencyFailed, refused[0].String()+", which the server would refuse")
+	held := outcome.Block(problem.WithHint("So that the upgrade does not stop halfway, it goes no further."))
+	if _, unopened := a.Upgrade(); unopened {
+		held.Code = diag.NotBegun
+		held.Hint = "So that the upgrade does not stop halfway, it has not begun."
+		a.Refuse(held, refusedHooks)
+	}
 	for _, it := range items {
 		if it.Open() {
 			it.Blocker = held
 			it.Outcome.Action = outcome.Skipped
 		}
 	}
-	r.pass.releases.Of(addon).Refuse(held, refusedHooks)
 }
 
 func (r *rehearsal) checkHooks(ctx context.Context, hooks []*plan.Step) (refused []outcome.Object) {

@@ -179,6 +179,9 @@ func (r *Run) addReleases(result *outcome.Result, hider *redact.Hider, pace *Pac
 		for _, o := range report.Hooks {
 			result.Objects = append(result.Objects, hider.Outcome(o))
 		}
+		if report.Unkept != nil {
+			result.Blocked = report.Unkept.Cause()
+		}
 		for _, b := range report.Blockers {
 			pace.add(b)
 		}

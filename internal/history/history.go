@@ -3,11 +3,13 @@ package history
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -53,7 +55,11 @@ type Store struct {
 	// Forbidden says that this identity may not list Secrets there, and so has no history.
 	Forbidden bool
 
+	mayDelete atomic.Bool
+
 	mu sync.Mutex
+	// written holds the checksum of each part that this run has written.
+	written map[string][sha256.Size]byte
 	// lists and unreadable go by the Secret's name.
 	lists      map[string][]Record
 	unreadable map[string]*diag.Problem
@@ -66,7 +72,10 @@ func secrets() object.Resource {
 // Load reads the list of each history in a namespace.
 func Load(ctx context.Context, client *cluster.Client, namespace string) (*Store, error) {
 	found, err := client.List(ctx, cluster.Query{Resource: secrets(), Namespace: namespace, Labels: labelList + "=true", View: cluster.Full})
-	s := &Store{client: client, namespace: namespace, Forbidden: apierror.Is(err, apierror.Forbidden), lists: map[string][]Record{}, unreadable: map[string]*diag.Problem{}}
+	s := &Store{
+		client: client, namespace: namespace, Forbidden: apierror.Is(err, apierror.Forbidden),
+		lists: map[string][]Record{}, unreadable: map[string]*diag.Problem{}, written: map[string][sha256.Size]byte{},
+	}
 	if err != nil && !s.Forbidden {
 		return nil, err
 	}

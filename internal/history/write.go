@@ -31,23 +31,27 @@ func contentLabel(addon string) string { return fmt.Sprintf("%.8x", sha256.Sum25
 func (s *Store) Keep(ctx context.Context, addon string, record Record, content Content, previous inventory.Release) error {
 	var checking parallel.Group
 	var err error
-	if len(s.Records(addon)) == 0 {
+	if len(s.Records(addon)) == 0 && !s.mayDelete.Load() {
 		// An identity that could never remove copies of Secrets must not start making them.
 		nothing := &cluster.Live{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: partName(addon, 0, 0), UID: "none"}}
-		checking.Go(func() { err = s.client.Delete(ctx, secrets(), nothing, metav1.DeletePropagationBackground) })
+		checking.Go(func() {
+			err = s.client.Delete(ctx, secrets(), nothing, metav1.DeletePropagationBackground)
+			s.mayDelete.CompareAndSwap(false, err == nil)
+		})
 	}
 	packed := content.encode()
 	checking.Wait()
 	for part := range slices.Chunk(packed, partSize) {
 		record.Parts++
 		if err == nil {
-			err = s.write(ctx, partName(addon, record.Number, record.Parts), typeContent, map[string]any{labelContent: contentLabel(addon)}, contentKey, part)
+			err = s.writePart(ctx, addon, partName(addon, record.Number, record.Parts), part)
 		}
 	}
 	if err != nil {
 		return err
 	}
 	earlier := slices.DeleteFunc(s.With(addon, previous), func(r Record) bool { return r.Number == record.Number || r.Parts == 0 })
+	listed := s.Records(addon)
 	rewritten := s.Find(addon, record.Number).Parts > 0
 	records := trimmed(append(earlier, record))
 	if err := s.writeList(ctx, addon, records); err != nil {
@@ -57,7 +61,10 @@ func (s *Store) Keep(ctx context.Context, addon string, record Record, content C
 	if !rewritten && len(records) == record.Number {
 		return nil
 	}
-	return s.sweep(ctx, addon, records)
+	// What a lost list had named stays for its time, since that list may be restored.
+	return s.sweep(ctx, addon, records, func(number int) bool {
+		return number <= record.Number-Kept || slices.ContainsFunc(listed, func(r Record) bool { return r.Number == number })
+	})
 }
 
 // Note stores how a release has ended.
@@ -74,7 +81,7 @@ func (s *Store) Remove(ctx context.Context, addon string) error {
 	if s.Forbidden {
 		return nil
 	}
-	if err := s.sweep(ctx, addon, nil); err != nil {
+	if err := s.sweep(ctx, addon, nil, func(int) bool { return true }); err != nil {
 		return err
 	}
 	live, err := s.client.Get(ctx, secrets(), object.Secret.ID(s.namespace, listName(addon)), cluster.Metadata)
@@ -84,8 +91,8 @@ func (s *Store) Remove(ctx context.Context, addon string) error {
 	return s.client.Delete(ctx, secrets(), live, metav1.DeletePropagationBackground)
 }
 
-// sweep deletes all content but that of these releases.
-func (s *Store) sweep(ctx context.Context, addon string, records []Record) error {
+// sweep deletes the content of the releases that are due, unless these records need it.
+func (s *Store) sweep(ctx context.Context, addon string, records []Record, due func(number int) bool) error {
 	found, err := s.client.List(ctx, cluster.Query{Resource: secrets(), Namespace: s.namespace, Labels: labelContent + "=" + contentLabel(addon)})
 	kept := map[string]bool{}
 	for _, r := range records {
@@ -97,11 +104,29 @@ func (s *Store) sweep(ctx context.Context, addon string, records []Record) error
 		var number, part int
 		_, unlike := fmt.Sscanf(live.Name, inventory.Name(addon)+".release-%d.%d", &number, &part)
 		// Under any other name it is someone's copy.
-		if unlike == nil && live.Name == partName(addon, number, part) && !kept[live.Name] {
+		if unlike == nil && live.Name == partName(addon, number, part) && !kept[live.Name] && due(number) {
 			err = cmp.Or(err, s.client.Delete(ctx, secrets(), live, metav1.DeletePropagationBackground))
 		}
 	}
 	return err
+}
+
+// writePart skips what an earlier attempt has written, so that each attempt over a bad link comes further.
+func (s *Store) writePart(ctx context.Context, addon, name string, part []byte) error {
+	sum := sha256.Sum256(part)
+	s.mu.Lock()
+	done := s.written[name] == sum
+	delete(s.written, name)
+	s.mu.Unlock()
+	if !done {
+		if err := s.write(ctx, name, typeContent, map[string]any{labelContent: contentLabel(addon)}, contentKey, part); err != nil {
+			return err
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.written[name] = sum
+	return nil
 }
 
 func (s *Store) writeList(ctx context.Context, addon string, records []Record) error {

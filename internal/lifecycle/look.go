@@ -24,7 +24,7 @@ import (
 // The Blocker forbids that release, or says that there is no answer yet.
 func (a *Addon) Look(ctx context.Context, e *explain.Explainer) *outcome.Blocker {
 	if a.state.Ending(a.name) {
-		return nil
+		return a.lookAtRemovals()
 	}
 	items := a.state.ItemsOf(a.name)
 	past := a.Past()
@@ -41,6 +41,7 @@ func (a *Addon) Look(ctx context.Context, e *explain.Explainer) *outcome.Blocker
 	a.decision = &decision
 	a.refusal = nil
 	a.refusedHooks = nil
+	a.doubted = decision.Verb != release.Open && decision.Release.Upgrading() && !a.state.DryRun
 	if problem := a.fault(); problem != nil {
 		return outcome.Block(*problem)
 	}
@@ -68,7 +69,7 @@ func (a *Addon) weigh(items []*work.Item) (e release.Evidence) {
 		hasMain = true
 		anyThere = anyThere || it.Live != nil
 		// An object that we only set fields on may be older than the add-on.
-		e.Present = e.Present || (it.Live != nil && (!a.state.StaysForeign(it) || inventory.MadeBy(a.name, it.Live)))
+		e.Present = e.Present || (it.Live != nil && (!a.state.StaysForeign(it) || inventory.MadeBy(a.name, it.Live) || onlyLooksOurs(it.Live)))
 	}
 	leaving := slices.ContainsFunc(a.state.RemovalsOf(a.name), func(rm *work.Removal) bool { return rm.Fate == work.Destroy && !rm.Entry.Hook })
 	e.Absent = hasMain && !leaving && (!anyThere || (!e.Present && a.state.Input.Sources[a.name].Helm.Revision == 0))
@@ -127,34 +128,13 @@ func (a *Addon) fault() *diag.Problem {
 			Hint:    fmt.Sprintf("Restore ConfigMap %s/%s.", s.InventoryNamespace, inventory.Name(a.name)),
 		}
 	}
-	if ids := a.restoredWithoutManagers(); len(ids) > 0 {
-		return &diag.Problem{
-			Code: diag.Inventory, Remedy: diag.Remedy{Kind: diag.Adopt, Or: "restore them with their managedFields"},
-			Message: fmt.Sprintf("add-on %s looks restored from a backup: %s came back with another UID and without Garboard's field manager", a.name, object.SomeOf(ids)),
+	var all []recorded
+	for _, it := range s.ItemsOf(a.name) {
+		if it.Role == plan.Stated {
+			all = append(all, recorded{s.Entry(it), it.Live, !it.Foreign})
 		}
 	}
-	return nil
-}
-
-// restoredWithoutManagers lists the objects that were ours, and now only look it. One such among others is someone's copy.
-func (a *Addon) restoredWithoutManagers() []object.ID {
-	var ids []object.ID
-	byVelero, anyProven := false, false
-	for _, it := range a.state.ItemsOf(a.name) {
-		entry := a.state.Entry(it)
-		if it.Live == nil || it.Role != plan.Stated || entry.UID == "" || entry.Foreign {
-			continue
-		}
-		anyProven = anyProven || !it.Foreign
-		if it.Foreign && it.Live.Annotations[object.AnnotationDigest] != "" {
-			ids = append(ids, it.ID)
-			byVelero = byVelero || it.Live.Labels["velero.io/restore-name"] != ""
-		}
-	}
-	if byVelero || (!anyProven && len(ids) > 1) {
-		return ids
-	}
-	return nil
+	return a.restoredWithoutManagers(all, diag.Remedy{Kind: diag.Adopt, Or: "restore them with their managedFields"})
 }
 
 // superseded keeps a watch from undoing what someone has done since its last run.
@@ -179,6 +159,16 @@ func (a *Addon) Upgrade() (hooks []*plan.Step, is bool) {
 	r := a.decision.Release
 	all := a.state.Plan.HooksOf(a.name)
 	return slices.Concat(release.Due(r, inventory.PreHooks, all), release.Due(r, inventory.PostHooks, all)), r.Action == inventory.Upgrade || r.Action == inventory.Rollback
+}
+
+// Doubt asks for another dry run after the pre hooks.
+func (a *Addon) Doubt() { a.doubted = true }
+
+// TakeDoubt reports, once, that the time for that dry run has come.
+func (a *Addon) TakeDoubt() bool {
+	due := a.doubted && a.newest().Stage == inventory.Objects
+	a.doubted = a.doubted && !due
+	return due
 }
 
 // Refuse drops that release. Hooks are those that the server would refuse.

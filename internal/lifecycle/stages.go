@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -55,11 +56,15 @@ func (a *Addon) Before(ctx context.Context, r *hook.Runner) *outcome.Blocker {
 		return a.pre.Inherited()
 	}
 	a.moveTo(inventory.Objects)
+	var next *outcome.Blocker
+	if a.doubted {
+		next = outcome.Block(plan.NotReached())
+	}
 	if len(a.pre.Outcomes()) == 0 {
-		return nil
+		return next
 	}
 	// Once an object is written, a later change is an upgrade.
-	return r.Save(ctx, a.name)
+	return cmp.Or(r.Save(ctx, a.name), next)
 }
 
 // Await notes what the pre hooks wait for before they can begin, or nil. It may be all that the add-on has.

@@ -181,7 +181,7 @@ func (a *Addon) Ended(ctx context.Context, r *hook.Runner) bool {
 func (a *Addon) Test(ctx context.Context, r *hook.Runner) *outcome.Blocker {
 	s := a.state
 	if !s.Store.Knows(a.name) {
-		return outcome.Block(s.Store.NoSuchAddon(a.name))
+		return outcome.Block(s.Unrecorded(a.name))
 	}
 	if b := a.readStored(ctx, r); b != nil {
 		return b
@@ -204,5 +204,5 @@ func NoHistory(addon string, forbidden bool) diag.Problem {
 	if forbidden {
 		return diag.Problem{Message: "this identity may not read the history of add-on " + addon, Hint: "Allow it to list Secrets beside the inventories."}
 	}
-	return diag.Problem{Message: "the release of add-on " + addon + " is not in its history", Hint: "Apply it, as an identity that may keep Secrets beside the inventories."}
+	return diag.Problem{Message: "the release of add-on " + addon + " is not in its history", Hint: "Restore its history, or apply it to start one. That takes rights to Secrets beside the inventories."}
 }

@@ -46,6 +46,8 @@ type Addon struct {
 	// refusal keeps the whole release back, and refusedHooks are those of its hooks that it is for.
 	refusal      *outcome.Blocker
 	refusedHooks []outcome.Object
+	// doubted says that the upgrade needs a dry run once its pre hooks are over.
+	doubted bool
 	// deferred says that the run need not wait for the last post hook, since no node could start it.
 	deferred bool
 	// pending is what is left to do besides objects and hooks, and unkept why the history has yet to get the release.
@@ -141,12 +143,14 @@ type Report struct {
 	Hooks   []outcome.Object
 	// Blockers has one for each thing that is left to do or has failed, and nil for each that is done.
 	Blockers []*outcome.Blocker
+	// Unkept is why the history has yet to get the release, or nil.
+	Unkept *outcome.Blocker
 }
 
 // Report must not be called during a pass.
 func (a *Addon) Report() Report {
 	r := a.newest()
-	report := Report{Release: Describe(r), Hooks: slices.Concat(a.refusedHooks, a.restored), Blockers: []*outcome.Blocker{a.pending, a.unkept}}
+	report := Report{Release: Describe(r), Hooks: slices.Concat(a.refusedHooks, a.restored), Blockers: []*outcome.Blocker{a.pending, a.unkept}, Unkept: a.unkept}
 	report.Release.Current = a.worked
 	report.Release.Fallback = history.LastDeployed(a.state.History.Records(a.name), r.Number).Number
 	if a.worked && (r.HooksOver() || a.deferred) && !a.state.DryRun {

@@ -57,6 +57,8 @@ type Settings struct {
 	OnConflict    v1alpha1.OnConflict    `json:"onConflict,omitempty"`
 	HealthChecks  []v1alpha1.HealthCheck `json:"healthChecks,omitempty"`
 	PostHooksWait *bool                  `json:"postHooksWait,omitempty"`
+	// RestartOnChange is kept for a rollback, which marks the pods anew.
+	RestartOnChange bool `json:"restartOnChange,omitempty"`
 }
 
 // Role tells the objects that Garboard adds from those of a source.

@@ -76,7 +76,7 @@ func (c Checker) checkInventory(addon string) diag.Problems {
 	case s.Mode == work.Apply:
 		return diag.Problems{NoObjects(addon)}
 	default:
-		return diag.Problems{s.Store.NoSuchAddon(addon)}
+		return diag.Problems{s.Unrecorded(addon)}
 	}
 }
 

@@ -76,7 +76,7 @@ func (p Printer) Releases(records []history.Record) {
 			remarks = append(remarks, fmt.Sprintf("Release %d failed on %s.", r.Number, r.Failure))
 		}
 		if r.Parts == 0 {
-			remarks = append(remarks, fmt.Sprintf("Release %d cannot be returned to: it is not kept in Secrets that this identity may read.", r.Number))
+			remarks = append(remarks, fmt.Sprintf("Release %d cannot be returned to: the history lacks it, or this identity may not read that.", r.Number))
 		}
 	}
 	p.table("", rows)

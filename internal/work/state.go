@@ -108,6 +108,17 @@ func (s *State) Scratch(open func(*Item) bool) *State {
 	return c
 }
 
+// Unrecorded is the error about an add-on that has no inventory.
+func (s *State) Unrecorded(addon string) diag.Problem {
+	if len(s.History.Records(addon)) == 0 {
+		return s.Store.NoSuchAddon(addon)
+	}
+	return diag.Problem{
+		Code: diag.Inventory, Message: "add-on " + addon + " has a history, but its inventory is lost, so nothing proves which objects are its own",
+		Hint: "Restore ConfigMap " + s.InventoryNamespace + "/" + inventory.Name(addon) + ", or apply the add-on with --adopt first.",
+	}
+}
+
 // Reserve keeps a hook of an add-on that is ending from being pruned, since it has yet to run.
 func (s *State) Reserve(addon string, id object.ID) { s.reserved[owned{addon, id}] = true }
 

@@ -46,6 +46,23 @@ func TestEveryChangeIsAReleaseAndTenAreKept(t *testing.T) {
 	s.writesNothing(s.apply(source(11)), 0)
 }
 
+func TestLostListOfReleasesCanBeRestored(t *testing.T) {
+	s := shared(t)
+	source := func(value string) string { return docs(namespace, configMap("main", "k: "+value)) }
+	s.apply(source("one")).exits(0)
+	s.apply(source("two")).exits(0)
+	const list = "secrets/records-NS/garboard.NS.history"
+	saved := s.field(list, "data")
+	s.remove(list)
+	s.apply(source("two")).exits(0)
+	s.patch("admin", list, `{"data": `+saved+`}`)
+	s.garboard("rollback", s.name).exits(0)
+	s.wantField("configmaps/main", "data k", "one")
+
+	s.remove("configmaps/records-NS/garboard.NS")
+	s.writesNothing(s.garboard("delete", "--yes", s.name), 1).says("its inventory is lost")
+}
+
 func TestReleaseLargerThanASecretIsReturnedTo(t *testing.T) {
 	s := shared(t)
 	large := []string{namespace}
@@ -151,7 +168,7 @@ stringData: {conf: "level=`+level+` token={{ .Values.token }}", hash: "{{ sha256
 	s.patch("admin", "secrets/login", `{"data": {"own": "`+encode("Present-by-hand")+`"}}`)
 
 	s.garboard("rollback", s.name, "--dry-run").exits(1).says("+  level: info").neverSays("Revoked", "Present", "Between", encode("Present-token-3"))
-	s.garboard("rollback", s.name).exits(0).says("keeps a value that it has now")
+	s.garboard("rollback", s.name).exits(0).says("keeps a value that it has now", "--var flag keeps its newest value")
 	for key, wanted := range map[string]string{"conf": "level=info token=Present-token-3", "looked": "Present-looked-3", "own": "Present-by-hand", "flag": "Present-flag-2", "stated": "info-password"} {
 		s.wantField("secrets/login", "data "+key, encode(wanted))
 	}
@@ -223,9 +240,15 @@ func TestUpgradeThatWouldBeRefusedDoesNotBegin(t *testing.T) {
 	want(t, "the Jobs", jobs.take(), "")
 
 	// A hook may be there to make the change possible.
-	r := s.apply(source("two", strings.ReplaceAll(app, "app: app", "app: other"), job("clear, annotations: {helm.sh/hook: pre-upgrade}", "hook", ", suspend: false")), "--prune=false")
-	jobs.fail("clear")
-	r.exits(1).says("hook Job " + s.name + "/clear failed")
+	cleared := source("two", strings.ReplaceAll(app, "app: app", "app: other"), job("clear, annotations: {helm.sh/hook: pre-upgrade}", "hook", ""))
+	for range 2 {
+		s.apply(cleared).exits(1).says("cannot change in place", "it goes no further")
+		s.wantField("configmaps/main", "data v", "one")
+	}
+	want(t, "the Jobs", jobs.take(), "clear")
+	s.remove("deployments/app")
+	s.apply(cleared).exits(0)
+	s.wantField("configmaps/main", "data v", "two")
 }
 
 func feeds(versions ...string) string {

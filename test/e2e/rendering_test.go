@@ -176,6 +176,26 @@ func TestRestartOnChange(t *testing.T) {
 	want(t, "that the digest has a key", s.podTemplate() != first && strings.Contains(first, object.AnnotationConfig), true)
 }
 
+func TestRollbackRestartsPodsForTheCredentialsThatItApplies(t *testing.T) {
+	s := shared(t)
+	rotate := func(password string) {
+		s.as("admin", docs(namespace, manifest("v1", "Secret", "given", "stringData: {p: "+password+"}")))
+	}
+	apply := func(other string) *run {
+		s.write("app/all.yaml", annotatedPods(""), configMap("settings", "level: info"), configMap("other", "k: "+other), manifest("v1", "Secret", "login", `stringData: {p: "${vars.p}"}`))
+		return s.garboard("apply", s.one(", restartOnChange: true, varsFrom: [{name: p, kind: Secret, object: NS/given, field: data.p}]")).exits(0)
+	}
+	rotate("first-password")
+	apply("a")
+	apply("b")
+	rotate("second-password")
+	s.garboard("rollback", s.name).exits(0)
+	want(t, "the generation", s.generation(), 2)
+	apply("b")
+	s.garboard("rollback", s.name, "1").exits(0)
+	want(t, "the generation", s.generation(), 2)
+}
+
 func TestHelmReleaseKeepsItsPasswordsPodsAndRevision(t *testing.T) {
 	s := shared(t)
 	jobs := s.endJobs()

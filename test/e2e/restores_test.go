@@ -80,10 +80,17 @@ func TestRestoreWithoutFieldManagersStops(t *testing.T) {
 	s.apply(restorable("one")).exits(0)
 	s.backUp(false, "configmaps/main")()
 	s.writesNothing(s.apply(restorable("one")), 1).says("looks restored from a backup", "--adopt")
+	s.writesNothing(s.garboard("delete", "--yes", s.name), 1).says("looks restored from a backup", "--orphan")
 	s.apply(restorable("one"), "--adopt").exits(0)
 	want(t, "the Jobs", jobs.take(), "init")
 	s.garboard("delete", "--yes", s.name).exits(0)
 	s.lacks("configmaps/main")
+
+	s.apply(restorable("one")).exits(0)
+	s.backUp(false, "configmaps/main")()
+	s.garboard("delete", "--yes", "--orphan", s.name).exits(0)
+	s.apply(restorable("two")).exits(0)
+	want(t, "the Jobs", jobs.take(), "init migrate")
 }
 
 func TestLostRecordsRunNoInstallHookAndSkipNoMigration(t *testing.T) {
