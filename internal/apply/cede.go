@@ -17,8 +17,9 @@ import (
 )
 
 // cede gives up the fields that are left to others once the object exists, so that no longer stating them does not remove them.
-func (a *Applier) cede(ctx context.Context, it *work.Item, isNew bool) ([]object.Path, *outcome.Blocker) {
+func (a *Applier) cede(ctx context.Context, it *work.Item, isNew bool, more ...object.Path) ([]object.Path, *outcome.Blocker) {
 	ceded, b := a.cededFields(ctx, it, isNew)
+	ceded = append(ceded, more...)
 	if b != nil || len(ceded) == 0 {
 		return nil, b
 	}
@@ -42,11 +43,8 @@ func (a *Applier) cededFields(ctx context.Context, it *work.Item, isNew bool) ([
 			return nil, outcome.Fail(apierror.Invalid.Code(), message, fmt.Sprintf("Ignore all of %s.", whole))
 		}
 	}
-	// What was sent once and has been taken since stays with whoever has it.
-	for _, path := range it.SentOnce {
-		if !isNew && !slices.Contains(managed.Holders(path), it.Manager()) {
-			ceded = append(ceded, path)
-		}
+	if !isNew {
+		ceded = append(ceded, takenSince(it)...)
 	}
 	if a.state.StaysForeign(it) {
 		ceded = append(ceded, slices.DeleteFunc(a.inherited(it), func(path object.Path) bool { return path.In(it.Content()) })...)
@@ -71,6 +69,11 @@ func (a *Applier) cededFields(ctx context.Context, it *work.Item, isNew bool) ([
 		ceded = append(ceded, replicas)
 	}
 	return ceded, nil
+}
+
+// takenSince lists the fields that were sent once, and that we no longer hold. They stay as they are.
+func takenSince(it *work.Item) []object.Path {
+	return slices.DeleteFunc(slices.Clone(it.SentOnce), func(path object.Path) bool { return slices.Contains(it.Live.Managed().Holders(path), it.Manager()) })
 }
 
 // inherited lists the fields of a foreign object that we overwrote. Owning them

@@ -13,6 +13,10 @@ import (
 // entryOf returns an item's entry as the last run left it, brought up to date with what was observed.
 func entryOf(state *work.State, it *work.Item) inventory.Entry {
 	entry := state.Entry(it)
+	takenAt := entry.TakenAt
+	if _, recorded := state.Store.Get(it.Addon, it.ID); !recorded && it.Live != nil && state.Store.Release(it.Addon).Upgrading() {
+		takenAt = state.Store.Release(it.Addon).Number
+	}
 	switch {
 	case it.Barred != nil:
 	case it.LeftToOthers != nil:
@@ -25,6 +29,7 @@ func entryOf(state *work.State, it *work.Item) inventory.Entry {
 		entry.Foreign = it.Foreign
 	}
 	entry.ID = it.ID
+	entry.TakenAt = takenAt
 	entry.Version = it.Resource.Version
 	entry.Plural = it.Resource.Plural
 	entry.Kept = it.Once.LookedUp

@@ -30,6 +30,7 @@ type update struct {
 
 func (u *update) run(ctx context.Context) (cluster.Written, *outcome.Blocker) {
 	a, it := u.applier, u.it
+	taken := takenSince(it) // An adoption would make them ours again.
 	adopted, b := u.takeOver(ctx)
 	if b == nil {
 		b = u.succeed(ctx)
@@ -37,12 +38,16 @@ func (u *update) run(ctx context.Context) (cluster.Written, *outcome.Blocker) {
 	if b != nil {
 		return cluster.Written{}, b
 	}
-	ceded, b := a.cede(ctx, it, false)
+	ceded, b := a.cede(ctx, it, false, taken...)
+	if b != nil {
+		return cluster.Written{}, b
+	}
+	body, b := u.withAccount(ctx, it.Body())
 	if b != nil {
 		return cluster.Written{}, b
 	}
 
-	w := a.request(it, object.Without(it.Body(), ceded))
+	w := a.request(it, object.Without(body, ceded))
 	// The UID makes the apply fail if the object was replaced, or would be created, behind the inventory's back.
 	w.Body["metadata"] = withField(object.Map(w.Body, "metadata"), "uid", string(it.Live.UID))
 	if len(ceded) > 0 && it.Live.Annotations[object.AnnotationMasked] != "" {

@@ -109,6 +109,8 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 still waiting at the deadline.`,
 		t.opts.PostHooksWait = t.opts.WaitReady
 		t.opts.ReserveIPs = reserved
 		t.opts.DNSIP = sources.settings.Overrides.DNSIP()
+		t.opts.Witness = work.NewWitness()
+		t.opts.NeedsHistory = *undo
 		if *watch {
 			return t.watch(cmd.Context(), sources, policy)
 		}

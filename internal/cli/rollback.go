@@ -70,7 +70,7 @@ func pickRelease(name string, releases []history.Record, number int) (history.Re
 	}
 	picked := history.LastDeployed(releases, newest.Number)
 	if number == 0 && picked.Number > 0 {
-		return picked, nil
+		return picked, checkSkipped(name, releases, picked)
 	}
 	var kept []string
 	for _, r := range releases {
@@ -83,10 +83,24 @@ func pickRelease(name string, releases []history.Record, number int) (history.Re
 	switch {
 	case len(kept) == 0:
 		return picked, new(lifecycle.NoHistory(name, false))
+	case number == 0 && len(kept) == 1:
+		return picked, &diag.Problem{Message: fmt.Sprintf("add-on %s has no release before %d in its history", name, newest.Number), Hint: "Apply the source that you want."}
 	case number == 0:
 		return picked, &diag.Problem{Message: fmt.Sprintf("add-on %s has no deployed release before %d", name, newest.Number), Hint: "Name one from `garboard history " + name + "`, or apply a source."}
 	default:
 		return picked, &diag.Problem{Message: fmt.Sprintf("add-on %s has no release %d to return to", name, number), Hint: "It has " + phrase.Some(kept, history.Kept) + "."}
+	}
+}
+
+// checkSkipped fails if the release after the picked one was never kept, since that may be the one that is meant.
+func checkSkipped(name string, releases []history.Record, picked history.Record) error {
+	listed := slices.ContainsFunc(releases, func(r history.Record) bool { return r.Number == picked.Number+1 })
+	if listed || len(releases) >= history.Kept {
+		return nil
+	}
+	return &diag.Problem{
+		Message: fmt.Sprintf("release %d of add-on %s is not in its history, and may have been deployed", picked.Number+1, name),
+		Hint:    fmt.Sprintf("To go further back, run `garboard rollback %s %d`.", name, picked.Number),
 	}
 }
 
@@ -188,6 +202,8 @@ func (t *target) undoable(result *outcome.Result) (names []string) {
 		r := result.Releases[name]
 		switch state := result.Of(name).State(); {
 		case !r.Current || r.Outcome == string(inventory.Deployed) || (state != outcome.Failed && state != outcome.Waiting):
+		// It has only waited for another, so its rollback hooks would undo what was never done.
+		case r.New && r.Outcome == string(inventory.Pending) && !slices.ContainsFunc(result.Of(name).Objects, outcome.Object.Changed):
 		case r.Fallback == 0:
 			result.Warnings = append(result.Warnings, diag.Problem{Addon: name, Message: "add-on " + name + " has no deployed release in its history to return to, and stays as it is"})
 		default:

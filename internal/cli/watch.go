@@ -14,7 +14,6 @@ import (
 	"garboard.dev/garboard/internal/pipeline"
 	"garboard.dev/garboard/internal/report"
 	"garboard.dev/garboard/internal/source"
-	"garboard.dev/garboard/internal/work"
 )
 
 // watcher is one run of apply --watch.
@@ -47,7 +46,6 @@ func (t *target) watch(ctx context.Context, sources *sourceFlags, policy *policy
 		journal: report.Journal{Out: printer(t.Out), Err: printer(t.Err), JSON: t.output.value == "json"},
 	}
 	w.last.Store(&outcome.Result{})
-	t.opts.Witness = work.NewWitness()
 	sources.settings.Adopt = policy.adopt
 	l := w.load(ctx)
 	if len(l.Errors) == 0 {

@@ -26,6 +26,8 @@ type Entry struct {
 
 	// Foreign marks an object that was there before us. It is never deleted.
 	Foreign bool `json:"foreign,omitempty"`
+	// TakenAt is the release that took up an object which existed already. A rollback past it deletes nothing that it did not make.
+	TakenAt int `json:"takenAt,omitempty"`
 	// Inherited lists the paths of such an object's fields that we overwrote. They are never removed.
 	Inherited string `json:"inherited,omitempty"`
 	// Placeholders lists the paths of a Secret's keys that were sent empty. Filling one is no drift.

@@ -51,7 +51,7 @@ func (a *Addon) Look(ctx context.Context, e *explain.Explainer) *outcome.Blocker
 	if decision.Verb != release.Open {
 		return nil
 	}
-	return a.lookAtLastHook(ctx, e)
+	return a.lookAtHook(ctx, e, decision.Release)
 }
 
 func (a *Addon) weigh(items []*work.Item) (e release.Evidence) {
@@ -96,18 +96,23 @@ func (a *Addon) restates(ctx context.Context, e *explain.Explainer, it *work.Ite
 	return err != nil || !reflect.DeepEqual(written.Content["data"], it.Live.Content["data"])
 }
 
-// lookAtLastHook finds out whether a release that was left waiting for its last hook has since come to its end.
-func (a *Addon) lookAtLastHook(ctx context.Context, e *explain.Explainer) *outcome.Blocker {
+// lookAtHook finds out what has become of the hook that the newest release was left waiting for.
+func (a *Addon) lookAtHook(ctx context.Context, e *explain.Explainer, next inventory.Release) *outcome.Blocker {
 	r := a.newest()
 	a.lastHookEnded = false
-	if r.Stage != inventory.PostHooks || !r.Hooks.Last || r.Hooks.Failed || r.Hooks.UID == "" {
+	isLast := r.Stage == inventory.PostHooks && r.Hooks.Last
+	undoes := next.Action == inventory.Rollback && !a.state.DryRun
+	if (!isLast && !undoes) || r.Hooks.Failed || r.Hooks.UID == "" {
 		return nil
 	}
 	live, err := e.Cluster.Get(ctx, r.Hooks.Job, cluster.Full)
 	if err != nil {
 		return e.Error(ctx, r.Hooks.Job, err)
 	}
-	a.lastHookEnded = live == nil || release.JobState(live.Unstructured()) == inventory.JobCompleted
+	if undoes && live != nil && release.Running(live.Unstructured()) {
+		return explain.Waits(diag.HookRunning, fmt.Sprintf("%s, a hook of release %d, to end", r.Hooks.Job, r.Number), "Wait for it, or delete it.")
+	}
+	a.lastHookEnded = isLast && (live == nil || release.JobState(live.Unstructured()) == inventory.JobCompleted)
 	return nil
 }
 
@@ -116,6 +121,9 @@ func (a *Addon) fault() *diag.Problem {
 	s := a.state
 	if problem := cmp.Or(s.History.Check(a.name), a.superseded()); problem != nil {
 		return problem
+	}
+	if s.NeedsHistory && s.History.Forbidden {
+		return new(NoHistory(a.name, true))
 	}
 	past := a.Past()
 	if s.Policies[a.name].Adopt {
@@ -137,7 +145,7 @@ func (a *Addon) fault() *diag.Problem {
 	return a.restoredWithoutManagers(all, diag.Remedy{Kind: diag.Adopt, Or: "restore them with their managedFields"})
 }
 
-// superseded keeps a watch from undoing what someone has done since its last run.
+// superseded keeps a watch, or a run that was paused, from undoing what someone has done since its last pass.
 func (a *Addon) superseded() *diag.Problem {
 	seen, r := a.state.Witness.Seen(a.name), a.newest()
 	same := r.Number == seen.Number && r.Digest == seen.Digest && r.Action != inventory.Delete
@@ -148,7 +156,7 @@ func (a *Addon) superseded() *diag.Problem {
 	if r.Number == 0 || r.Action == inventory.Delete {
 		what = "someone has deleted add-on " + a.name + ", or its inventory"
 	}
-	return &diag.Problem{Code: diag.Superseded, Message: what + ", which this watch would undo", Hint: "Bring its files up to date, and start it again."}
+	return &diag.Problem{Code: diag.Superseded, Message: what + ", which this run would undo", Hint: "Bring its files up to date, and start it again."}
 }
 
 // Upgrade returns the release that is about to move an installed add-on to other objects, and the hooks that it will run.

@@ -42,9 +42,6 @@ func (a *Addon) Open(ctx context.Context, r *hook.Runner) {
 	}
 	newest := a.newest()
 	a.worked = a.worked || (newest.Unfinished() && !newest.Mending)
-	if !s.DryRun {
-		s.Witness.See(a.name, newest)
-	}
 	if s.HoldLocks && newest.Unfinished() && a.Writes() {
 		s.Store.SetLocked(a.name, true)
 	}
@@ -114,6 +111,9 @@ func (a *Addon) mend() {
 func (a *Addon) Keep(ctx context.Context, r *hook.Runner) {
 	s, newest := a.state, a.newest()
 	a.unkept = nil
+	if !s.DryRun && !s.Ending(a.name) {
+		s.Witness.See(a.name, newest)
+	}
 	source := s.Input.Sources[a.name]
 	stored := s.History.Find(a.name, newest.Number)
 	isStored := stored.Digest == source.Digest && stored.SecretDigest == source.SecretDigest

@@ -131,7 +131,7 @@ func (a *Addon) livesOn() bool {
 	var staying []object.ID
 	for _, rm := range a.state.RemovalsOf(a.name) {
 		destroys = destroys || (rm.Fate == work.Destroy && !rm.Entry.Hook)
-		if rm.ID.Is(object.Namespace) {
+		if rm.ID.Is(object.Namespace) || rm.Entry.Hook {
 			continue
 		}
 		if rm.Fate == work.HandOver || (rm.Fate == work.Forget && !rm.Silent) || (rm.Fate == work.Keep && a.state.Policies[a.name].NoPrune) {

@@ -152,6 +152,7 @@ func (a *Addon) Report() Report {
 	r := a.newest()
 	report := Report{Release: Describe(r), Hooks: slices.Concat(a.refusedHooks, a.restored), Blockers: []*outcome.Blocker{a.pending, a.unkept}, Unkept: a.unkept}
 	report.Release.Current = a.worked
+	report.Release.New = a.opened && (a.previous.Number > 0 || r.Action == inventory.Install)
 	report.Release.Fallback = history.LastDeployed(a.state.History.Records(a.name), r.Number).Number
 	if a.worked && (r.HooksOver() || a.deferred) && !a.state.DryRun {
 		report.Release.Notes = a.state.Input.Sources[a.name].Notes

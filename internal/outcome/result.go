@@ -32,8 +32,8 @@ type Release struct {
 	Version string
 	// Action and Outcome are those of package inventory.
 	Action, Outcome string
-	// Current says that this run has made it, or has gone on with it.
-	Current bool
+	// Current says that this run has made it, or has gone on with it. New says the first.
+	Current, New bool
 	// Fallback is the last release before it that was deployed and can be returned to, or 0.
 	Fallback int
 	// Notes is what its chart has to say, once this run has finished it.

@@ -37,6 +37,8 @@ type Policy struct {
 	NoPrune, Adopt bool
 	// Uninstalling says that the whole add-on goes.
 	Uninstalling bool
+	// RollbackTo is the release that the add-on returns to, or 0.
+	RollbackTo int
 }
 
 // Decide says what becomes of an object, which is nil if it is absent. It does no I/O.
@@ -59,7 +61,7 @@ func Decide(recorded Recorded, live *cluster.Live, claims Claims, policy Policy)
 		return verdict(work.HandOver, "it belongs to add-on "+strings.Join(claims.Heirs, ", "))
 	case recorded.Foreign:
 		return verdict(work.Forget, "it was there before Garboard")
-	case !claims.Managed:
+	case !claims.Managed && !recorded.Hook: // A hook that Helm has left is adopted without a write.
 		return verdict(work.Forget, "another manager has taken all of its fields")
 	}
 	if why := whySpared(recorded, live.Annotations, claims, policy); why != "" {
@@ -97,6 +99,8 @@ func whySpared(recorded Recorded, annotations map[string]string, claims Claims, 
 	switch {
 	case policy.NoPrune:
 		return "pruning is off"
+	case policy.RollbackTo > 0 && recorded.TakenAt > policy.RollbackTo:
+		return "it was there before the release that is undone"
 	case annotation == "true":
 		return ""
 	case annotation != "":

@@ -80,7 +80,7 @@ func (p *Pruner) decide(rm *work.Removal, live *cluster.Live) {
 	policy := p.state.Policies[rm.Addon]
 	rm.Live = live
 	rm.Verdict = Decide(Recorded{Entry: rm.Entry, Addon: rm.Addon, Tombstone: rm.Tombstone}, live, claims,
-		Policy{NoPrune: policy.NoPrune, Adopt: policy.Adopt, Uninstalling: p.state.Ending(rm.Addon)})
+		Policy{NoPrune: policy.NoPrune, Adopt: policy.Adopt, Uninstalling: p.state.Ending(rm.Addon), RollbackTo: p.state.Input.Sources[rm.Addon].RollbackTo})
 }
 
 func (p *Pruner) claimsOn(rm *work.Removal, live *cluster.Live) Claims {

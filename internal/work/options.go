@@ -78,7 +78,9 @@ func (r Retirement) Covers(addon, owner string) bool {
 
 // Options shape a run. The zero value applies, prunes and does not wait for readiness.
 type Options struct {
-	Mode Mode
+	// NeedsHistory refuses an identity that could not roll back.
+	NeedsHistory bool
+	Mode         Mode
 	// DryRun writes nothing, and gives each object's outcome the Change that would be made.
 	DryRun    bool
 	WaitReady bool

@@ -6,7 +6,7 @@ import (
 	"garboard.dev/garboard/internal/inventory"
 )
 
-// Witness remembers the releases that the runs of one watch have kept. A nil one remembers nothing.
+// Witness remembers the releases that one command has kept. A nil one remembers nothing.
 type Witness struct {
 	mu       sync.Mutex
 	releases map[string]inventory.Release

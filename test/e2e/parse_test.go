@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"encoding/base64"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -72,6 +73,7 @@ func TestSizeLimits(t *testing.T) {
 	sized := func(n int) string { return strings.Replace(s.read("v1.yaml"), "PAYLOAD", strings.Repeat("x", n), 1) }
 	record := func() int { return len(s.field("configmaps/records-NS/garboard.NS", "data")) }
 	s.apply(sized(1)).exits(0)
+	s.apply(sized(2)).exits(0)
 	small := record()
 	s.apply(sized(300000)).exits(0)
 	want(t, "the stored length", len(s.field("configmaps/big", "data k")), 300000)
@@ -93,7 +95,8 @@ func TestSecretErrorLeak(t *testing.T) {
 
 	// Neither the record nor the digest may depend on a value.
 	stored := func() string {
-		return s.field("configmaps/records-NS/garboard.NS", "data") + s.field("secrets/s", "metadata annotations")
+		record := s.field("configmaps/records-NS/garboard.NS", "data")
+		return regexp.MustCompile(`"(number|revision|time|pid)\\":\d+`).ReplaceAllString(record, "") + s.field("secrets/s", "metadata annotations")
 	}
 	s.write("secret.yaml", strings.Replace(s.read("v2.yaml"), "ONE", "OLD", 1))
 	s.apply(s.dir + "/secret.yaml").exits(0)

@@ -244,7 +244,7 @@ func TestOrphanTouchesNothing(t *testing.T) {
 	source := docs(namespace, configMap("c", "old: v"))
 	s.apply(source).exits(0)
 	writes := s.requests(func() { s.garboard("delete", "--yes", "--orphan", s.name).exits(0).says("2 orphaned") }).Writes()
-	want(t, "the writes", fmt.Sprint(verbs(writes)), "[delete configmaps/garboard."+s.name+"]")
+	want(t, "the writes", fmt.Sprint(verbs(writes)), nameMark.ReplaceAllString("[delete secrets/garboard.NS.release-1.1 delete secrets/garboard.NS.history delete configmaps/garboard.NS]", s.name))
 
 	// That is also how an add-on is renamed.
 	s.garboard("apply", "--adopt", s.write("renamed.yaml", namespace, configMap("c", "new: v"))).exits(0).says("adoption removes data.old")

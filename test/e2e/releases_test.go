@@ -114,6 +114,9 @@ func TestIdentityWithoutRightsToAHistoryKeepsWorking(t *testing.T) {
 			want(t, "the Secrets", s.kubectl("-n", "records-"+s.name, "get", "secrets", "-o", "name"), "")
 			s.garboard("history", s.name, as).exits(0).says("Release 2 cannot be returned to")
 			s.garboard("rollback", s.name, as).exits(1).says("history")
+			if verbs == "" {
+				s.writesNothing(s.apply(manifest("v1", "Secret", "a", ""), as, "--rollback-on-failure"), 1).says("may not read the history")
+			}
 			s.garboard("delete", "--yes", s.name, as).exits(0).says("delete hooks of add-on " + s.name + " do not run")
 		})
 	}

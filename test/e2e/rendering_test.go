@@ -209,6 +209,7 @@ func TestHelmReleaseKeepsItsPasswordsPodsAndRevision(t *testing.T) {
 	jobs.take()
 	pods, data := s.podTemplate(), s.data("secrets/login")
 	list := s.one(", values: {level: info}")
+	s.garboard("apply", list).exits(0).says("--adopt")
 	s.garboard("apply", "--adopt", list).exits(0)
 	s.writesNothing(s.garboard("apply", list), 0)
 	s.garboard("apply", "--reapply", list).exits(0)
@@ -224,6 +225,20 @@ func TestHelmReleaseKeepsItsPasswordsPodsAndRevision(t *testing.T) {
 	want(t, "that both certificates are new", now["ca"] != data["ca"] && now["crt"] != data["crt"], true)
 	s.wantField("configmaps/settings", "data revision", "3")
 	want(t, "the Jobs", jobs.take(), "migrate")
+}
+
+func TestAdoptedReleaseRunsItsDeleteHooksAndInstallsAgain(t *testing.T) {
+	s := shared(t)
+	jobs := s.endJobs()
+	list := s.chart(annotatedPods(`roll: "{{ randAlphaNum 8 }}"`), hookJob("init", "pre-install", ""), hookJob("wipe", "pre-delete", ""))
+	tool(t, "helm", "install", s.name, s.dir+"/app", "--kubeconfig", s.Kubeconfig(), "-n", s.name, "--create-namespace")
+	pods := s.podTemplate()
+	s.garboard("apply", "--adopt", list).exits(0)
+	want(t, "the pod template", s.podTemplate(), pods)
+	s.garboard("delete", "--yes", s.name).exits(0).neverSays("do not run")
+	s.lacks("jobs/init")
+	s.garboard("apply", list).exits(0)
+	want(t, "the Jobs", jobs.take(), "init wipe init")
 }
 
 func TestHelmReleaseWithOtherValuesIsUpgraded(t *testing.T) {

@@ -186,11 +186,24 @@ func TestSSAImmutable(t *testing.T) {
 	documents := strings.Split(s.read("v2.yaml"), "---\n")
 	optedIn := docs(recreatable(docs(documents[:7]...)), documents[7])
 	s.writesNothing(s.diff(optedIn), 2).says("/app: would be recreated")
-	s.apply(optedIn).exits(1).says("6 recreated", "1 failed")
+	s.writesNothing(s.apply(optedIn), 1).says("PersistentVolumeClaim " + s.name + "/data, which the server would refuse")
+	s.apply(docs(recreatable(docs(documents[:7]...)), strings.Split(s.read("v1.yaml"), "---\n")[7])).exits(0).says("6 recreated")
 	for i, uid := range uids() {
 		want(t, refs[i]+" replaced", uid != before[i], i < 6)
 	}
 	s.wantField("configmaps/frozen", "data k", "1")
+}
+
+func TestPodsLoseTheServiceAccountThatTheirManifestDrops(t *testing.T) {
+	s := shared(t)
+	for _, step := range []struct{ stated, wanted string }{
+		{"serviceAccountName: a, ", "a"}, {"", ""}, {"serviceAccount: b, ", "b"}, {"serviceAccount: c, ", "c"}, {"", ""},
+	} {
+		source := docs(namespace, strings.Replace(workload("Deployment", "app", "", ""), "containers:", step.stated+"containers:", 1))
+		s.apply(source).exits(0)
+		want(t, "the account after "+step.stated, s.kubectl("get", "deployment/app", "-o", "jsonpath={.spec.template.spec.serviceAccountName}"), step.wanted)
+		s.writesNothing(s.apply(source), 0)
+	}
 }
 
 func TestSSANoopWrites(t *testing.T) {

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -68,12 +69,26 @@ func TestRunThatHasLostItsLockStartsOver(t *testing.T) {
 	first.exits(0)
 }
 
+func TestPausedRunUndoesNoLaterRelease(t *testing.T) {
+	s := shared(t)
+	source := func(version string) string {
+		return docs(namespace, configMap("main", "v: "+version), hookJob("init", "pre-install", ""))
+	}
+	first := s.apply(source("one")).until(s.waitsFor("init"))
+	s.must(first.cmd.Process.Signal(syscall.SIGSTOP))
+	s.patch("other", "configmaps/records-NS/garboard.NS", `{"data": {"lock": null}}`)
+	s.apply(docs(namespace, configMap("main", "v: two"))).exits(0)
+	s.must(first.cmd.Process.Signal(syscall.SIGCONT))
+	first.exits(1).says("has made release 2", "which this run would undo")
+	s.wantField("configmaps/main", "data v", "two")
+}
+
 func TestReleaseWatchPrunesNewerApply(t *testing.T) {
 	s := shared(t)
 	older, newer := docs(namespace, configMap("main", "v: one")), docs(namespace, configMap("main", "v: two"), configMap("added", ""))
 	watch := s.apply(older, "--watch").until("Watching for changes")
 	s.apply(newer).exits(0)
-	watch.exits(1).says("has made release 2 of add-on " + s.name + ", which this watch would undo")
+	watch.exits(1).says("has made release 2 of add-on " + s.name + ", which this run would undo")
 	s.wantField("configmaps/main", "data v", "two")
 	s.has("configmaps/added")
 
