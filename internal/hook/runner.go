@@ -172,7 +172,7 @@ func (r *Runner) Remove(ctx context.Context, addon string, hooks []*plan.Step) *
 }
 
 // Claim makes hooks of the inventory's entries for them. With adoption, it also records those that Helm has left.
-func (r *Runner) Claim(ctx context.Context, addon string, hooks []*plan.Step) {
+func (r *Runner) Claim(ctx context.Context, addon string, hooks []*plan.Step, fromHelm bool) {
 	var looks []*cluster.Look
 	steps := map[*cluster.Look]*plan.Step{}
 	for _, h := range hooks {
@@ -186,7 +186,7 @@ func (r *Runner) Claim(ctx context.Context, addon string, hooks []*plan.Step) {
 			claimed.UID = entry.UID
 			claimed.Foreign = entry.Foreign
 			r.State.Store.Put(addon, claimed)
-		case !recorded && r.State.Policies[addon].Adopt && r.State.Input.Sources[addon].Helm.Revision > 0:
+		case !recorded && r.State.Policies[addon].Adopt && fromHelm:
 			look := &cluster.Look{Resource: h.Resource, ID: h.ID}
 			looks = append(looks, look)
 			steps[look] = h

@@ -31,14 +31,23 @@ func (a *Addon) Open(ctx context.Context, r *hook.Runner) {
 	if a.refusal != nil || (s.Input.Empty(a.name) && !s.Store.Knows(a.name)) {
 		return
 	}
+	items := s.ItemsOf(a.name)
+	// An add-on whose every object is another's leaves no trace.
+	if !s.Store.Knows(a.name) && len(items) > 0 && !slices.ContainsFunc(items, func(it *work.Item) bool { return !it.Barred.HasCode(diag.Owned) }) {
+		return
+	}
+	adopts := slices.ContainsFunc(items, func(it *work.Item) bool { return it.Foreign && s.Adopts(it) })
 	switch {
 	case decision == nil:
 	case decision.Verb == release.Keep:
 		s.Store.SetRelease(a.name, decision.Release) // It may come from the history.
 		a.mend()
+		if adopts {
+			r.Claim(ctx, a.name, s.Plan.HooksOf(a.name), true)
+		}
 	default:
 		a.begin(*decision)
-		r.Claim(ctx, a.name, s.Plan.HooksOf(a.name))
+		r.Claim(ctx, a.name, s.Plan.HooksOf(a.name), adopts || s.Input.Sources[a.name].Helm.Revision > 0)
 	}
 	newest := a.newest()
 	a.worked = a.worked || (newest.Unfinished() && !newest.Mending)

@@ -195,7 +195,7 @@ func (a *Addon) Test(ctx context.Context, r *hook.Runner) *outcome.Blocker {
 		a.sequences = []*hook.Sequence{a.post}
 	}
 	s.Store.Sign(a.name, inventory.Writer{Owner: s.Store.Writer(a.name).Owner, Sourceless: true})
-	a.post.Advance(ctx, a.runner(r))
+	_ = a.post.Advance(ctx, a.runner(r)) // Report tells of it.
 	return nil
 }
 

@@ -46,9 +46,8 @@ type stage struct {
 	steps []*Step
 }
 
-// inSequence puts each stage after all earlier ones, and returns their barriers.
-func (g *graph) inSequence(stages []stage, edge Edge) []*Step {
-	var barriers []*Step
+// inSequence puts each stage after all earlier ones.
+func (g *graph) inSequence(stages []stage, edge Edge) {
 	for _, next := range stages {
 		if len(next.steps) == 0 {
 			continue
@@ -59,9 +58,7 @@ func (g *graph) inSequence(stages []stage, edge Edge) []*Step {
 			members = append([]*Step{edge.On}, next.steps...)
 		}
 		edge.On = g.barrier(next.steps[0].Addon, next.name, next.need, members)
-		barriers = append(barriers, edge.On)
 	}
-	return barriers
 }
 
 // numbered holds steps by their run level or the number in their file's name.

@@ -11,7 +11,6 @@ import (
 	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/phrase"
-	"garboard.dev/garboard/internal/plan"
 	"garboard.dev/garboard/internal/work"
 )
 
@@ -52,8 +51,8 @@ func (c Checker) checkGuards(ctx context.Context, addon string, guards []generat
 			return c.checkReinstall(addon, it.Outcome.Pos, guards)
 		}
 	}
-	if i := slices.IndexFunc(c.state.Plan.Hooks, func(h *plan.Step) bool { return h.Addon == addon && h.ID == id && h.Lasting() }); i >= 0 && stated == nil {
-		stated = c.state.Plan.Hooks[i].Content()
+	if stated == nil {
+		stated = c.lastingHook(addon, id)
 	}
 	live := it.Live
 	if live == nil || live.Content == nil {
@@ -95,6 +94,16 @@ func (c Checker) checkGuards(ctx context.Context, addon string, guards []generat
 		})
 	}
 	return problems
+}
+
+// lastingHook returns the manifest of a hook that stays, or nil.
+func (c Checker) lastingHook(addon string, id object.ID) map[string]any {
+	for _, h := range c.state.Plan.HooksOf(addon) {
+		if h.ID == id && h.Lasting() {
+			return h.Content()
+		}
+	}
+	return nil
 }
 
 // checkReinstall refuses a new password for an add-on that was deleted, because its volumes may have stayed.

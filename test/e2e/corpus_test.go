@@ -55,7 +55,9 @@ func TestEverythingWaitsOnlyForWhatNeedsAPod(t *testing.T) {
 
 	second := s.garboard(apply...)
 	for _, write := range s.requests(func() { second.until(waits...).interrupt().exits(3) }).Writes() {
-		if !slices.ContainsFunc(waiting, func(name string) bool { return strings.HasSuffix(name, "/"+write.Name) }) {
+		// It takes the locks of the add-ons whose objects it tries to write.
+		locks := write.Name == "garboard.metallb" || write.Name == "garboard.cert-manager"
+		if !locks && !slices.ContainsFunc(waiting, func(name string) bool { return strings.HasSuffix(name, "/"+write.Name) }) {
 			t.Errorf("the second run wrote: %s", write)
 		}
 	}

@@ -130,7 +130,7 @@ func TestCRDKeepsVersionsThatObjectsUse(t *testing.T) {
 	const v1, v2 = "name: v1, served: true, storage: false", "name: v2, served: true, storage: true"
 	s.apply(source("name: v1beta1, served: true, storage: false", v1, v2)).exits(0)
 	s.established("widgets.NS.example.com")
-	s.as("user", widget("w", "a: x"))
+	s.garboard("apply", s.write("other.yaml", widget("w", "a: x"))).exits(0)
 
 	s.apply(source(v1, v2)).exits(0)
 	s.writesNothing(s.apply(source(v2)), 1).says("version v1 (in Widget "+s.name+"/w)", "--allow-loss")

@@ -163,7 +163,7 @@ func (f *fleetCase) restoreReleased() {
 		old, ref := string(o.GetUID()), fmt.Sprintf("%ss/%s/%s", strings.ToLower(o.GetKind()), o.GetNamespace(), o.GetName())
 		o.SetUID("")
 		resource, name := s.resource(ref)
-		live := o
+		var live *unstructured.Unstructured
 		switch {
 		case o.GetKind() == "Namespace" && name == "kube-system":
 			live = s.get(ref)
@@ -193,7 +193,7 @@ func (f *fleetCase) restoreReleased() {
 // The stored revisions name this story's namespace, so the test must keep its name.
 func TestReleasedRolloutCarriesOn(t *testing.T) {
 	f := inCase(t, "pause-resumes-bad-rollout", 3)
-	f.setPods(func(s *story, _, image string) int32 {
+	f.setPods(func(_ *story, _, image string) int32 {
 		if strings.HasSuffix(image, ":v2") {
 			return 0
 		}

@@ -119,7 +119,7 @@ func (e example) render(t *testing.T) {
 	sh.save(t, "example/"+name, e.text)
 	dir := filepath.Join(sh.dir, "example")
 	var complaints, rendered strings.Builder
-	args := strings.Fields("render --offline -n default --name example --var cluster=east --var replicas=2 --var team=blue --fact dnsIP=10.96.0.10 --api-endpoint api.example.com:6443")
+	args := strings.Fields("render --offline -n default --name example --var cluster=east --var replicas=2 --var team=blue --var greeting=hello --fact dnsIP=10.96.0.10 --api-endpoint api.example.com:6443")
 	if status := cli.Main(t.Context(), append(args, dir), cli.Streams{Out: &rendered, Err: &complaints}); status != 0 || complaints.Len() > 0 {
 		t.Errorf("%s: exit status %d, %s in\n%s", e.page, status, &complaints, e.text)
 	}

@@ -70,6 +70,7 @@ func walks() []walk {
 		{name: "fleet", before: having(controllerPodsAreUp)},
 		{name: "first-cluster"},
 		{name: "commands"},
+		{name: "releases"},
 		{name: "watch", before: having("garboard apply settings.yaml")},
 		{name: "from-kubectl", before: having("kubectl apply -f before.yaml")},
 		{name: "from-helm", before: func(t *testing.T, sh *shell, _ *sandbox.Cluster) {

@@ -72,19 +72,11 @@ func NewDraft(ctx context.Context, live client.Reader, namespace string, objects
 		}
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
-		var all v1alpha1.AddonSetList
-		if err := live.List(ctx, &all, client.InNamespace(namespace)); err != nil && !meta.IsNoMatchError(err) {
+		found, err := d.addAffected(ctx, live, namespace)
+		if err != nil {
 			return nil, err
 		}
-		for _, set := range all.Items {
-			covers, err := d.coversEntry(ctx, &set)
-			if err != nil {
-				return nil, err
-			}
-			if !d.states(&set) && (covers || d.feeds(&set)) {
-				problems = append(problems, d.add(&set, revision.Place(&set), nil)...)
-			}
-		}
+		problems = append(problems, found...)
 	}
 	if len(problems) == 0 && len(d.Sets) == 0 {
 		problems = diag.Problems{{Message: "the files hold no AddonSet, and no source or cluster that one uses", Hint: "Check the files, and -n."}}
@@ -93,6 +85,24 @@ func NewDraft(ctx context.Context, live client.Reader, namespace string, objects
 		return nil, problems.For(diag.Preview)
 	}
 	return d, nil
+}
+
+// addAffected adds the live sets of a namespace that the files feed, or whose clusters they state.
+func (d *Draft) addAffected(ctx context.Context, live client.Reader, namespace string) (problems diag.Problems, _ error) {
+	var all v1alpha1.AddonSetList
+	if err := live.List(ctx, &all, client.InNamespace(namespace)); err != nil && !meta.IsNoMatchError(err) {
+		return nil, err
+	}
+	for _, set := range all.Items {
+		covers, err := d.coversEntry(ctx, &set)
+		if err != nil {
+			return nil, err
+		}
+		if !d.states(&set) && (covers || d.feeds(&set)) {
+			problems = append(problems, d.add(&set, revision.Place(&set), nil)...)
+		}
+	}
+	return problems, nil
 }
 
 func (d *Draft) addStated(o *object.Object) diag.Problems {
