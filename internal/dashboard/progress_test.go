@@ -31,8 +31,8 @@ func TestStagesOfAHaltedRollout(t *testing.T) {
 	add(4, canary, time.Minute, status{Revision: 2})
 	add(8, canary, time.Minute, status{Revision: 2, Sound: true})
 	add(16, canary, time.Hour, status{Revision: 2, Sound: true, Passed: true})
-	add(32, labels.Set{}, time.Hour, status{Revision: 1, Sound: true})
-	add(64, nil, time.Hour, status{Revision: 1})
+	add(32, labels.Set{}, time.Hour, status{Revision: 1, State: v1alpha1.StateReady, Sound: true})
+	add(64, nil, time.Hour, status{Revision: 1, State: v1alpha1.StateWaiting})
 	want := []stage{
 		{Name: "canary", Current: true, Clusters: 31, Harmed: 3, Changing: 4, Soaking: 8, Updated: 16},
 		{Name: "the rest", Clusters: 32},

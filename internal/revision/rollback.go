@@ -3,6 +3,7 @@ package revision
 import (
 	"bytes"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 
@@ -98,6 +99,8 @@ func (s *Snapshot) withholding(base *Snapshot, failing map[string]bool) *Snapsho
 	for _, r := range base.Rejected {
 		stated, kept := s.lookUp(r.Name), base.lookUp(r.Name)
 		switch {
+		case stated == nil && !failing[r.Name] && s.renames(base, kept, failing):
+			continue
 		case failing[r.Name] || equal(r.Was, stated):
 			next.put(r.Name, kept)
 		case equalButSecrets(r.Was, stated) && !equalButSecrets(kept, stated):
@@ -110,6 +113,15 @@ func (s *Snapshot) withholding(base *Snapshot, failing map[string]bool) *Snapsho
 		next.Partial = next.Partial || r.Lost
 	}
 	return &next
+}
+
+// renames reports whether an add-on that a rollback has kept goes on under a new name, whose source has been corrected since.
+func (s *Snapshot) renames(base *Snapshot, kept *Pinned, failing map[string]bool) bool {
+	return kept != nil && slices.ContainsFunc(base.Rejected, func(r Rejection) bool {
+		added := r.Was != nil && !r.Lost && base.lookUp(r.Name) == nil
+		stated := s.lookUp(r.Name)
+		return added && stated != nil && !failing[r.Name] && !equalButSecrets(r.Was, stated) && reflect.DeepEqual(r.Was.Source, kept.Source)
+	})
 }
 
 func (s *Snapshot) dropDanglingDependencies() {

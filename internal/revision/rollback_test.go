@@ -46,6 +46,8 @@ func TestRollbackConcernsOnlyWhatChanged(t *testing.T) {
 		"a fix":                    {"cni=1 dns=1", "cni=2 dns=2", "cni=1 dns=1 [cni dns]", "cni=3 dns=2", "cni=3 dns=1 [dns]"},
 		"the source is taken back": {"cni=1", "cni=2", "cni=1 [cni]", "cni=1", "cni=1 []"},
 		"an add-on was added":      {"cni=1", "cni=1 new=1", "cni=1 [new]", "cni=2 new=1", "cni=2 [new]"},
+		"a rename, then a fix":     {"cni=1", "net=2", "cni=1 [net cni]", "net=3", "net=3 []"},
+		"a rename stays back":      {"cni=1 dns=1", "net=2 dns=1", "dns=1 cni=1 [net cni]", "net=2 dns=2", "dns=2 cni=1 [net cni]"},
 		"an add-on was dropped":    {"cni=1 old=1", "cni=1", "cni=1 old=1 [old]", "cni=2", "cni=2 old=1 [old]"},
 	} {
 		good := stated(c.good).Over(nil)
