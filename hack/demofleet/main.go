@@ -77,10 +77,10 @@ func run(ctx context.Context) error {
 	}
 	d.do(func() error { return d.Await(ctx, "base", 2, "Ready") })
 
-	d.say("Add a Service that the servers refuse. The rollout halts at the canary.")
+	d.say("Add a Service that the servers refuse. The rollout halts at the canary, before anything changes there.")
 	d.apply(version("v3")+refused, 3, "Halted")
 	d.garboard(1, "", "status")
-	d.awaitBanners("v3 v2 v2")
+	d.awaitBanners("v2 v2 v2")
 	d.garboard(0, "", "rollback", "base")
 	d.do(func() error { return d.Await(ctx, "base", 2, "RolledBack") })
 	d.garboard(0, "", "history", "base")
