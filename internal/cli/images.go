@@ -15,7 +15,8 @@ operator is given in a custom resource, an argument, a variable or a ConfigMap.`
 		Example: "  garboard images\n  garboard images --offline -o json",
 	}
 	return inspect(cmd, streams, false, []string{"text", "json"}, showPlan(func(in *inspection) error {
-		images := report.Images(in.plan, in.input.Secrets())
+		images, warnings := report.Images(in.plan, in.input.Secrets())
+		printer(in.Err).Warnings(warnings)
 		if in.format.value == "json" {
 			return report.ImagesJSON(in.Out, images)
 		}

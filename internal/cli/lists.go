@@ -88,6 +88,16 @@ func (l *loading) addList(ctx context.Context, path string, f *sourceFlags) {
 	if list == nil {
 		return
 	}
+	known := len(l.Errors)
+	for _, e := range list.Entries {
+		l.findLock(ctx, f, e)
+		if e.Disabled {
+			l.disabled = append(l.disabled, disabledEntry{e, list.Environment})
+		}
+	}
+	if len(l.Errors) > known {
+		return // Nothing is fetched past a lock that cannot be used.
+	}
 	l.lists = append(l.lists, list)
 	place := origin.Of(filepath.Dir(path))
 	for _, s := range addon.Listed(list.Entries) {

@@ -188,32 +188,33 @@ func (l *locking) show(before *lock.Lock, pins lock.Pins) error {
 	return nil
 }
 
-// addLocked adds a list's add-ons, with the lock that stands beside it.
-func (l *loading) addLocked(ctx context.Context, f *sourceFlags, list string) {
-	if f.reading != nil {
-		f.reading(filepath.Join(filepath.Dir(list), lock.FileName))
+// findLock gives an entry the lock of the outermost list that has one, among its own and those that include it.
+func (l *loading) findLock(ctx context.Context, f *sourceFlags, e config.Entry) {
+	for _, list := range slices.Backward(e.Shared.Lists) {
+		if pins := l.openLock(ctx, f, list.Dir); pins.Exists {
+			l.locks[e.Name] = pins
+			return
+		}
 	}
-	pins, problems := lock.Open(ctx, filepath.Dir(list))
+}
+
+// openLock reads the lock of a folder once.
+func (l *loading) openLock(ctx context.Context, f *sourceFlags, dir string) *lock.Lock {
+	if pins := l.lockIn[dir]; pins != nil {
+		return pins
+	}
+	if f.reading != nil {
+		f.reading(filepath.Join(dir, lock.FileName))
+	}
+	pins, problems := lock.Open(ctx, dir)
 	if pins.Vendored && !pins.Exists {
 		problems.Note(diag.Problem{
 			Pos: diag.Position{File: pins.File()}, Message: "the lock is missing, so " + lock.VendorName + " cannot be used", Hint: "Restore it, or run `garboard vendor`.",
 		})
 	}
-	if len(problems) > 0 {
-		l.Errors = append(l.Errors, problems...)
-		return
-	}
-	first := len(l.sources)
-	l.addList(ctx, list, f)
-	if !pins.Exists {
-		return
-	}
-	if l.locks == nil {
-		l.locks = map[string]*lock.Lock{}
-	}
-	for _, s := range l.sources[first:] {
-		l.locks[s.Name] = pins
-	}
+	l.Errors = append(l.Errors, problems...)
+	l.lockIn[dir] = pins
+	return pins
 }
 
 func (l *loading) provider(s addon.Source) fetch.Provider {

@@ -1,24 +1,35 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"garboard.dev/garboard/internal/addon"
 	"garboard.dev/garboard/internal/cluster"
+	"garboard.dev/garboard/internal/config"
 	"garboard.dev/garboard/internal/diag"
+	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/outcome"
 	"garboard.dev/garboard/internal/pipeline"
 )
 
-// spareMoved turns pruning off for an add-on of --only whose objects may have moved to one that is left out.
-// Those are fetched and rendered only if a dry run has something to prune.
+// spareMoved turns pruning off for an add-on whose objects may have moved to one that is not in the run: one that
+// --only leaves out, or one that is disabled but installed. Those are fetched and rendered only if a dry run has something to prune.
 func (l *loading) spareMoved(ctx context.Context, client *cluster.Client, job pipeline.Job) pipeline.Job {
-	if len(l.leftOut) == 0 {
+	dormant, store := l.dormant(ctx, client)
+	if len(l.leftOut)+len(dormant) == 0 {
 		return job
 	}
 	preview := l.preview(ctx, client, job)
+	if store == nil {
+		dormant, store = l.dormant(ctx, client) // The preview has waited for the server.
+	}
+	if len(l.leftOut)+len(dormant) == 0 {
+		return job
+	}
 	spare := func(name string) {
 		policy := job.Options.Policies[name]
 		policy.NoPrune = true
@@ -30,12 +41,14 @@ func (l *loading) spareMoved(ctx context.Context, client *cluster.Client, job pi
 		}
 	}
 	leaving := slices.DeleteFunc(slices.Clone(preview.Objects), func(o outcome.Object) bool {
-		return job.Options.Policies[o.Addon].NoPrune || (o.Action != outcome.Pruned && o.Action != outcome.Kept)
+		// What another add-on has in its inventory is not deleted.
+		claimed := store != nil && slices.ContainsFunc(dormant, func(e disabledEntry) bool { return store.Claims(e.Name, o.ID) })
+		return claimed || job.Options.Policies[o.Addon].NoPrune || (o.Action != outcome.Pruned && o.Action != outcome.Kept)
 	})
 	if len(leaving) == 0 {
 		return job
 	}
-	wanted, unknown := l.objectsOfTheRest(ctx, client)
+	wanted, unknown := l.objectsOfTheRest(ctx, client, dormant)
 	for _, o := range leaving {
 		why := o.ID.String() + " has moved to add-on " + wanted[o.ID]
 		switch {
@@ -45,9 +58,37 @@ func (l *loading) spareMoved(ctx context.Context, client *cluster.Client, job pi
 			why = o.ID.String() + " may have moved to add-on " + unknown + ", which cannot be loaded"
 		}
 		spare(o.Addon)
-		l.Warn(diag.Position{}, "nothing of add-on "+o.Addon+" is pruned, because "+why, "Apply them together.")
+		l.Warn(diag.Position{}, "nothing of add-on "+o.Addon+" is pruned, because "+why, howToJoin(cmp.Or(wanted[o.ID], unknown), dormant))
 	}
 	return job
+}
+
+func howToJoin(name string, dormant []disabledEntry) string {
+	if slices.ContainsFunc(dormant, func(e disabledEntry) bool { return e.Name == name }) {
+		return "Add-on " + name + " is installed, but not enabled. Enable it, or run `garboard delete " + name + "`."
+	}
+	return "Apply them together."
+}
+
+// disabledEntry is an entry that is switched off in an environment.
+type disabledEntry struct {
+	config.Entry
+	environment string
+}
+
+// dormant returns the disabled add-ons that are installed. If the server does not tell, it returns all, and no store.
+func (l *loading) dormant(ctx context.Context, client *cluster.Client) ([]disabledEntry, *inventory.Store) {
+	if len(l.disabled) == 0 {
+		return nil, nil
+	}
+	// A booting server may never answer this request.
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	store, err := inventory.Load(ctx, client, l.settings.InventoryNamespace)
+	if err != nil {
+		return l.disabled, nil
+	}
+	return slices.DeleteFunc(slices.Clone(l.disabled), func(e disabledEntry) bool { return !store.Knows(e.Name) }), store
 }
 
 // preview makes one pass of a dry run, once the server answers.
@@ -64,12 +105,24 @@ func (l *loading) preview(ctx context.Context, client *cluster.Client, job pipel
 }
 
 // objectsOfTheRest returns the add-on of each object that is left out, and one whose objects are not known, if there is any.
-func (l *loading) objectsOfTheRest(ctx context.Context, client *cluster.Client) (wanted map[object.ID]string, unknown string) {
+func (l *loading) objectsOfTheRest(ctx context.Context, client *cluster.Client, dormant []disabledEntry) (wanted map[object.ID]string, unknown string) {
+	rest := slices.Clone(l.leftOut)
+	for _, e := range dormant {
+		if len(e.Enable()) > 0 {
+			unknown = e.Name
+			continue
+		}
+		s := addon.Listed([]config.Entry{e.Entry})[0]
+		s.Environment, s.Keys = e.environment, l.keys
+		rest = append(rest, s)
+	}
+	if len(rest) == 0 {
+		return nil, unknown
+	}
 	kinds, err := client.Discover(ctx)
 	if err != nil {
-		return nil, l.leftOut[0].Name
+		return nil, rest[0].Name
 	}
-	rest := slices.Clone(l.leftOut)
 	for i, s := range rest {
 		problems := rest[i].Fetch(ctx, l.provider(s))
 		if len(problems) > 0 {

@@ -29,13 +29,15 @@ type loading struct {
 	lists []*config.List
 	// sources are the add-ons of the run, and leftOut those that --only does not name.
 	sources, leftOut []addon.Source
-	policies         map[string]work.Policy
-	keys             *sops.Keys
-	reserved         []netip.Addr
-	// locks holds the lock of each add-on whose list has one.
-	locks    map[string]*lock.Lock
-	settings addon.Settings
-	loader   *addon.Loader
+	// disabled holds the entries that are switched off.
+	disabled []disabledEntry
+	policies map[string]work.Policy
+	keys     *sops.Keys
+	reserved []netip.Addr
+	// locks holds the lock of each add-on whose list has one, and lockIn that of each list's folder.
+	locks, lockIn map[string]*lock.Lock
+	settings      addon.Settings
+	loader        *addon.Loader
 	// input and plan hold what is loaded so far. Errors stop the command.
 	input   *plan.Input
 	plan    *plan.Plan
@@ -45,6 +47,7 @@ type loading struct {
 // load reads, renders and orders as much as it can without a cluster.
 func (c *connection) load(ctx context.Context, sources *sourceFlags) *loading {
 	l := &loading{settings: sources.settings, policies: map[string]work.Policy{}}
+	l.locks, l.lockIn = map[string]*lock.Lock{}, map[string]*lock.Lock{}
 	l.keys = sops.Local()
 	l.settings.Namespace = c.namespace
 	l.settings.InventoryNamespace = c.inventoryNamespace

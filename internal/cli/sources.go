@@ -157,7 +157,7 @@ func nameOf(path string) string {
 func (l *loading) read(ctx context.Context, f *sourceFlags) {
 	for _, s := range f.paths {
 		if s.Name == "" {
-			l.addLocked(ctx, f, s.Path)
+			l.addList(ctx, s.Path, f)
 			continue
 		}
 		if s.Files != nil && f.stdin != nil {

@@ -42,6 +42,8 @@ type Entry struct {
 
 	file  *File
 	index int
+	// scope is kept for Enable.
+	scope *variables.Scope
 }
 
 // Dir is what the entry's paths are relative to.
@@ -256,6 +258,9 @@ func (l *loader) resolve() {
 			enabled, err = true, nil
 		}
 		e.Disabled = !enabled
+		if e.Disabled {
+			e.scope = scope
+		}
 		if err != nil {
 			l.Errors.Note(diag.From(err).Within(e.At("enabled"), ""))
 		} else if enabled {

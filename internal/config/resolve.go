@@ -17,6 +17,12 @@ func (e Entry) Own() variables.Level {
 	return variables.Level{Stated: e.Vars, Files: e.VarsFiles, From: e.VarsFrom, Dir: e.Dir()}
 }
 
+// Enable makes an entry that Load found disabled what it would be if it were enabled.
+func (e *Entry) Enable() diag.Problems {
+	e.Disabled = false
+	return e.resolveSource(e.scope, false)
+}
+
 func hasReferences(s v1alpha1.Source) bool {
 	encoded, _ := json.Marshal(s) // It is plain data.
 	return facts.HasReference(string(encoded))

@@ -70,6 +70,20 @@ func TestArgoManifests(t *testing.T) {
 		`"helm.sh/hook":"pre-install,pre-upgrade"`, `"garboard.dev/prune":"false"`, `"name":"deep"`, `"tier":"one"`, "!skipped", "!failure")
 }
 
+func TestArgoRulesAndNamesThatNeedAHand(t *testing.T) {
+	for note, more := range map[string]string{
+		"ignoreDifferences.jqPathExpressions is not":     "}\nignoreDifferences: [{kind: Deployment, jqPathExpressions: [.spec.replicas]}]",
+		"ignoreDifferences.managedFieldsManagers is not": "}\nignoreDifferences: [{kind: Deployment, managedFieldsManagers: [scaler]}]",
+		"ignoreDifferences.jsonPointers is not":          "}\nignoreDifferences: [{kind: Deployment, jsonPointers: [/spec/template/spec/containers/0/image]}]",
+		"has no name that is text":                       ", helm: {parameters: [{name: n, value: '007'}]}}",
+		"no name that is text":                           ", helm: {parameters: [{name: off, value: true}]}}",
+	} {
+		t.Run(note, func(t *testing.T) {
+			checkout(t, remote.Tree{"a.yaml": app("web", 0, "source: {"+ownRepo+", path: charts/echo"+more)}).imports(3, "argocd", "a.yaml").notesOf(note)
+		})
+	}
+}
+
 func TestArgoApplicationSets(t *testing.T) {
 	set := func(name, more, generator, appName, values string) string {
 		return fmt.Sprintf("apiVersion: argoproj.io/v1alpha1\nkind: ApplicationSet\nmetadata: {name: %s}\nspec:\n  %s\n  generators: [%s]\n  template:\n    metadata: {name: %q}\n"+

@@ -141,6 +141,7 @@ func (im *Import) AddFile(ctx context.Context, a *Addon, pos diag.Position, f Fo
 		im.Disable(a, pos, "the values file is not carried over: %s", problem.Within(diag.Position{}, ""))
 	case f.IsLocal():
 		a.Layers = append(a.Layers, Layer{Path: file, Optional: optional})
+		im.reportReferences(file, data)
 	case len(data) > 0:
 		a.Layers = append(a.Layers, Layer{Text: data})
 		im.Drop(pos, "this values file is remote, so it is copied, and will not follow its source")

@@ -111,6 +111,27 @@ func TestFluxSubstitution(t *testing.T) {
 		renders("ns/web {base:chart,count:3,gap:ab,host:web.example.com,kept:${HOME},size:small}", `"host":"child.example.com"`)
 }
 
+func TestFluxSecretVariablesGetAFileOfTheirOwn(t *testing.T) {
+	checkout(t, remote.Tree{
+		"sync/a.yaml": sync("top", "top", "postBuild: {substitute: {DB_PASSWORD: hunter2, NAME: web}}"),
+		"top/a.yaml":  docs(echoRelease("ns/db", "values: {pw: '${DB_PASSWORD}'}"), echoRelease("ns/web", "values: {host: '${NAME}'}")),
+	}).imports(0, "flux", "sync").notesOf("secret out/vars/db.yaml:1", "!secret out/garboard.yaml").
+		wrote("garboard.yaml", "varsFiles: [vars/db.yaml]", "!hunter2", "!vars/web.yaml").wrote("vars/db.yaml", "DB_PASSWORD: hunter2").
+		renders("pw:hunter2", "host:web")
+}
+
+func TestFluxEscapeKeepsItsMeaning(t *testing.T) {
+	checkout(t, remote.Tree{
+		"sync/a.yaml": docs(sync("top", "top", "postBuild: {substitute: {NAME: web}}"), echoRelease("ns/plain", "values: {a: '$${vars.x}'}")),
+		"top/a.yaml":  echoRelease("ns/web", "values: {a: '$${vars.x}', b: '$$$${cluster.y}'}"),
+	}).imports(0, "flux", "sync").renders("ns/web {a:${vars.x},b:$${cluster.y},", "ns/plain {a:$${vars.x},")
+}
+
+func TestFluxIgnoreRulesNeedAHand(t *testing.T) {
+	checkout(t, remote.Tree{"a.yaml": echoRelease("ns/web", "driftDetection: {mode: enabled, ignore: [{paths: [/spec/replicas]}]}")}).
+		imports(3, "flux", "a.yaml").notesOf("driftDetection.ignore is not carried over, so apply resets", "!driftDetection.ignore.paths")
+}
+
 func TestFluxSources(t *testing.T) {
 	charts, registry, other := remote.NewHelm(t), remote.NewRegistry(t), remote.NewGit(t)
 	remote.Setenv(t, charts.Env(""))

@@ -28,7 +28,7 @@ func TestHelmTakesTheDeployedRevision(t *testing.T) {
 	for _, file := range out.Files {
 		files = append(files, file.Name+":\n"+string(file.Data))
 	}
-	wantAll(t, "the files", strings.Join(files, "\n"), "values/web.yaml:\nfile: 3000000\nset: ${vars.integer:int:-2000000}\nv: odd-value\n", "version: 1.0.2",
+	wantAll(t, "the files", strings.Join(files, "\n"), "values/web.yaml:\nfile: 3000000\nset: ${vars.integer:int:-2000000} # An integer, as from --set", "undefined.\nv: odd-value\n", "version: 1.0.2",
 		"sources/umbrella/secrets.frozen.yaml:\n- apiVersion: v1\n  data:\n    k: \"\"", "!k: odd-value", "!escape", "!gone")
 	(&repository{t: t, notes: out.Notes}).notesOf("hand web.v3 the last revision of ns/web is failed, and revision 2 is imported", "secret /out/values/web.yaml:3",
 		"hand umbrella.v1 chart app 1.0.1 is in none of the places", "dropped gone.v1", "hand damaged this is not a release")

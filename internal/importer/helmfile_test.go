@@ -53,3 +53,8 @@ func TestHelmfileListsWhatItCannotCarry(t *testing.T) {
 		"hand build.yaml:18 releases.postRenderer is not carried over", "hand build.yaml:19 needs names absent", "hand build.yaml:20 the chart of b is neither", "c states no version").
 		wrote("garboard.yaml", "name: a\n  enabled: false", "url: https://example.com/org/repo.git\n      ref: v1\n      path: charts/d")
 }
+
+func TestAKeptValuesFileWithAReferenceNeedsAHand(t *testing.T) {
+	checkout(t, remote.Tree{"a.yaml": "# ${vars.x}\na: ${vars.x}\nb: ${HOME}\nc: ${cluster.y}", "build.yaml": built("- {name: a, chart: charts/echo, values: [a.yaml]}")}).
+		imports(3, "helmfile", "build.yaml").notesOf("hand a.yaml:2 Garboard takes", "hand a.yaml:4", "!a.yaml:1", "!a.yaml:3")
+}

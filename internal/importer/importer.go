@@ -51,6 +51,8 @@ type Addon struct {
 	Layers []Layer
 	// Generate, if set, returns the files of the add-on's source, which will be in that folder.
 	Generate func(folder string) map[string][]byte
+	// SecretVars are variables that go into a file of their own, which can be encrypted.
+	SecretVars map[string]string
 	// Secrets holds texts that are known to be secret, wherever they stand.
 	Secrets []string
 }
@@ -69,6 +71,11 @@ func (im *Import) Hand(pos diag.Position, format string, args ...any) {
 func (im *Import) Disable(a *Addon, pos diag.Position, format string, args ...any) {
 	a.Enabled = v1alpha1.Off
 	im.Hand(pos, format+" Then remove `enabled: false`.", args...)
+}
+
+// Unignored is Hand for a rule that keeps the other tool from resetting some fields.
+func (im *Import) Unignored(pos diag.Position, rule string) {
+	im.Hand(pos, "%s is not carried over, so apply resets these fields if the manifests state them. Patch in the annotation garboard.dev/ignore-fields.", rule)
 }
 
 // Drop adds a note of the level Dropped.

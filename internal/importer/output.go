@@ -102,11 +102,17 @@ func (w *writer) entry(a *Addon) v1alpha1.Addon {
 	for i, file := range entry.VarsFiles {
 		entry.VarsFiles[i].Path = source.Relative(w.dir, file.Path)
 	}
+	if len(a.SecretVars) > 0 {
+		name := "vars/" + a.Name + ".yaml"
+		text, _ := kubeyaml.Marshal(a.SecretVars) // It holds texts that came from YAML.
+		w.add(name, text, a.Secrets)
+		entry.VarsFiles = append(entry.VarsFiles, v1alpha1.File{Path: name})
+	}
 	for i, patch := range entry.Patches {
 		if patch.Path != "" {
 			entry.Patches[i].Path = source.Relative(w.dir, patch.Path)
 		}
-		entry.Patches[i].Patch = escapeReferences(patch.Patch)
+		entry.Patches[i].Patch = a.escape(patch.Patch)
 	}
 	for _, layer := range a.Layers {
 		entry.ValuesFiles = append(entry.ValuesFiles, w.valuesFile(a, layer))
@@ -134,9 +140,9 @@ func (w *writer) valuesFile(a *Addon, layer Layer) v1alpha1.File {
 	for n := 2; slices.ContainsFunc(w.out.Files, func(f File) bool { return f.Name == name }); n++ {
 		name = fmt.Sprintf("values/%s+%d.yaml", a.Name, n)
 	}
-	text := []byte(escapeReferences(string(layer.Text)))
+	text := []byte(a.escape(string(layer.Text)))
 	if layer.Values != nil {
-		text = encodeValues(layer.Values)
+		text = encodeValues(a, layer.Values)
 	}
 	if bytes.Contains(text, []byte("ENC[AES256_GCM,")) && !bytes.Contains(text, []byte("\nsops:")) {
 		w.Hand(a.Pos, "%s holds values that SOPS encrypted within another file, and cannot decrypt there. Put them into a values file, and encrypt that.", name)
@@ -151,15 +157,22 @@ func (w *writer) valuesFile(a *Addon, layer Layer) v1alpha1.File {
 
 func (w *writer) add(name string, data []byte, secrets []string) {
 	notes := secretsIn(filepath.Join(w.dir, name), data, secrets)
+	if name == config.FileName {
+		for i := range notes {
+			notes[i].Message = "this value looks secret, and a list cannot be encrypted. Before you commit it, write ${vars.NAME} here, and define that in an encrypted file under varsFiles."
+		}
+	}
 	w.Notes = append(w.Notes, notes...)
 	w.out.Files = append(w.out.Files, File{Name: name, Data: data, Private: len(notes) > 0})
 }
 
-func encodeValues(values map[string]any) []byte {
+var integerReference = regexp.MustCompile(`(?m) \$\{vars\.integer:int:--?\d+\}$`)
+
+func encodeValues(a *Addon, values map[string]any) []byte {
 	values = object.Rescalar(values, func(value any) any {
 		switch value := value.(type) {
 		case string:
-			return escapeReferences(value)
+			return a.escape(value)
 		case Integer:
 			return fmt.Sprintf("${vars.integer:int:-%d}", value)
 		}
@@ -169,7 +182,7 @@ func encodeValues(values map[string]any) []byte {
 	if err != nil {
 		text, _ = json.MarshalIndent(values, "", "  ") // JSON can escape what YAML's encoder refuses.
 	}
-	return text
+	return integerReference.ReplaceAll(text, []byte("$0 # An integer, as from --set: a chart prints a plain 1000000 as 1e+06. Leave the variable undefined."))
 }
 
 // encode keeps the order of the type's fields, which a map would lose.

@@ -65,6 +65,9 @@ func nameOf(mapping *yaml.Node, i int, above string) string {
 	return above
 }
 
+// LooksSecret reports whether a variable would get a note if it were written in the clear.
+func LooksSecret(name, value string) bool { return looksSecret(name, &yaml.Node{Value: value}, nil) }
+
 func looksSecret(key string, node *yaml.Node, known []string) bool {
 	text := node.Value
 	isKnown := func(secret string) bool { return len(text) >= shortestSecret && secret == text }

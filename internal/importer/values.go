@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"reflect"
+	"regexp"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
@@ -69,8 +70,14 @@ func clone(values map[string]any) map[string]any {
 	return object.Rescalar(values, func(value any) any { return value })
 }
 
+const nameless = "this value has no name that is text, and is not carried over. YAML reads a bare n, y, on or off as a boolean. Put the value in a values file."
+
 // Set does what Helm's --set does with an expression such as a.b[0]=c. With asText, it is --set-string.
 func (im *Import) Set(ctx context.Context, a *Addon, pos diag.Position, expression string, asText bool) {
+	if strings.HasPrefix(expression, "=") {
+		im.Disable(a, pos, nameless)
+		return
+	}
 	im.change(ctx, a, pos, func(values map[string]any) error {
 		if asText {
 			return strvals.ParseIntoString(expression, values)
@@ -81,6 +88,10 @@ func (im *Import) Set(ctx context.Context, a *Addon, pos diag.Position, expressi
 
 // SetValue puts any value at a path such as a.b[0].
 func (im *Import) SetValue(ctx context.Context, a *Addon, pos diag.Position, path string, value any) {
+	if path == "" {
+		im.Disable(a, pos, nameless)
+		return
+	}
 	im.change(ctx, a, pos, func(values map[string]any) error {
 		return strvals.ParseIntoFile(path+"=value", values, func([]rune) (any, error) { return value, nil })
 	})
@@ -122,4 +133,25 @@ func differences(before, after map[string]any) map[string]any {
 // escapeReferences keeps text from being taken for one of Garboard's references.
 func escapeReferences(text string) string {
 	return strings.NewReplacer("${vars.", "$${vars.", "${cluster.", "$${cluster.").Replace(text)
+}
+
+var dollarsBeforeReference = regexp.MustCompile(`\$+\{(?:vars|cluster)\.`)
+
+// escape is escapeReferences, except for what Flux's $$ has escaped already: that means the same here.
+func (a *Addon) escape(text string) string {
+	return dollarsBeforeReference.ReplaceAllStringFunc(text, func(start string) string {
+		if a.Envsubst && strings.Count(start, "$")%2 == 0 {
+			return start
+		}
+		return "$" + start
+	})
+}
+
+// reportReferences names the lines of a file that stays in place which Garboard would read differently.
+func (im *Import) reportReferences(file string, data []byte) {
+	for i, line := range strings.Split(string(data), "\n") {
+		if escapeReferences(line) != line && !strings.HasPrefix(strings.TrimSpace(line), "#") {
+			im.Hand(diag.Position{File: file, Line: i + 1}, "Garboard takes ${vars.NAME} and ${cluster.NAME} for references. To keep this text, put another $ before it when you hand over.")
+		}
+	}
 }

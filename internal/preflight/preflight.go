@@ -38,9 +38,12 @@ func New(state *work.State, explainer *explain.Explainer) Checker {
 // Inventories has the checks that need no look at the add-ons' objects.
 func (c Checker) Inventories(addons []string) Faults {
 	faults := Faults{}
+	var environment diag.Problems // Each is about the cluster, and so is said once.
 	for _, addon := range addons {
 		faults.add(addon, c.checkInventory(addon)...)
-		faults.add(addon, checkEnvironment(addon, c.state.Writer(addon), c.state.Store)...)
+		said := len(environment)
+		environment.Note(checkEnvironment(addon, c.state.Writer(addon), c.state.Store, c.state.Input.Addons)...)
+		faults.add(addon, environment[said:]...)
 		faults.add(addon, c.checkLeftOut(addon)...)
 	}
 	return faults

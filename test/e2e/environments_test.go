@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"strings"
 	"testing"
 )
 
@@ -31,6 +32,49 @@ addons:
 	s.has("configmaps/b")
 	s.writesNothing(s.garboard("apply", list), 0)
 	s.writesNothing(s.garboard("apply", list, "--env", "prod", "--only", "extra", "--only", "app"), 1).says("this cluster has environment default")
+}
+
+func TestAClusterHasOneEnvironment(t *testing.T) {
+	s := shared(t)
+	const environments = "environments: {prod: {}, staging: {}}\n"
+	entry := func(name string) string {
+		s.write(name+"/a.yaml", configMap(name, ""))
+		return "- {name: " + name + ", namespace: NS, source: {path: " + name + "}}\n"
+	}
+	list := s.list(environments + "addons:\n" + entry("one") + entry("two"))
+	s.garboard("apply", list, "--env", "prod").exits(0)
+	refused := s.writesNothing(s.garboard("apply", list, "--env", "staging"), 1)
+	want(t, "how often it is said", strings.Count(refused.output(), "this cluster has environment prod"), 1)
+	s.writesNothing(s.garboard("apply", list, "--env", "staging", "--only", "one", "--switch-env"), 1).says("would leave two in environment prod")
+
+	s.write("other/three/a.yaml", configMap("three", ""))
+	other := s.write("other/garboard.yaml", "apiVersion: garboard.dev/v1alpha1\nkind: Addons\n"+environments+"addons: [{name: three, namespace: NS, source: {path: three}}]")
+	s.writesNothing(s.garboard("apply", other, "--env", "staging"), 1).says("this cluster has environment prod")
+	s.garboard("apply", other, "--env", "prod").exits(0)
+}
+
+func TestAnObjectThatMovesToADisabledAddonStays(t *testing.T) {
+	s := shared(t)
+	s.write("one/a.yaml", configMap("a", ""), configMap("moves", ""), configMap("goes", ""))
+	s.write("two/b.yaml", configMap("b", ""))
+	list := s.list(`vars: {second: "false", folder: two}
+addons:
+- {name: one, namespace: NS, source: {path: one}}
+- {name: two, namespace: NS, enabled: "${vars.second:bool}", source: {path: "${vars.folder}"}, dependsOn: [one]}
+- {name: never, enabled: false, source: {path: "${vars.undefined}"}}
+`)
+	s.garboard("apply", list, "--var", "second=true").exits(0)
+	s.write("one/a.yaml", configMap("a", ""), configMap("moves", ""))
+	s.garboard("apply", list).exits(0).says("1 pruned")
+
+	uid := s.uid("configmaps/moves")
+	s.write("one/a.yaml", configMap("a", ""))
+	s.write("two/b.yaml", "{broken")
+	s.garboard("apply", list).exits(0).says("may have moved to add-on two, which cannot be loaded")
+	s.write("two/b.yaml", configMap("b", ""), configMap("moves", ""))
+	s.garboard("apply", list).exits(0).says("has moved to add-on two", "garboard delete two")
+	s.garboard("apply", list, "--var", "second=true").exits(0)
+	want(t, "the object that moved", s.uid("configmaps/moves"), uid)
 }
 
 func TestOnlyLeavesTheRestAlone(t *testing.T) {

@@ -50,6 +50,7 @@ func (r *reader) convert(app *application) {
 		c.convertSource(from)
 	}
 	c.addPolicies()
+	c.reportIgnoreRules(sources)
 	c.Rest(c.spec, importer.Reasons{}.
 		Because("Garboard applies with the rights of whoever runs it", "project").
 		Because("Garboard runs when it is called, and with --watch it retries and heals", "syncPolicy.automated syncPolicy.retry").

@@ -87,3 +87,18 @@ func (c *conversion) ignoreFields(a *importer.Addon, o *object.Object) {
 		a.AddMetadata(targetOf(o), "annotations", map[string]string{"garboard.dev/ignore-fields": strings.Join(paths, ", ")})
 	}
 }
+
+var listIndex = regexp.MustCompile(`/(\d+|-)(/|$)`)
+
+// reportIgnoreRules names the rules that ignoreFields cannot carry over.
+func (c *conversion) reportIgnoreRules(sources []importer.Fields) {
+	published := slices.ContainsFunc(sources, func(from importer.Fields) bool { return from.Has("chart") })
+	for _, rule := range importer.Read(c.app.Object).Items("spec", "ignoreDifferences") {
+		for _, key := range []string{"jqPathExpressions", "managedFieldsManagers", "jsonPointers"} {
+			paths := rule.Strings(key)
+			if len(paths) > 0 && (key != "jsonPointers" || published || slices.ContainsFunc(paths, listIndex.MatchString)) {
+				c.Unignored(rule.Pos(key), "ignoreDifferences."+key)
+			}
+		}
+	}
+}

@@ -48,7 +48,6 @@ func releaseReasons() importer.Reasons {
 		Because("Garboard applies on the server, and replaces an object only if it is annotated so", writes).
 		Because("Garboard runs no test hooks", "test").
 		Because("`garboard diff` shows drift, and apply repairs it", "driftDetection.mode").
-		Because("Garboard owns only the fields that the chart states. To leave one of those alone, patch in garboard.dev/ignore-fields", "driftDetection.ignore").
 		Because("Garboard runs when it is called, or all the time with --watch", "chart.spec.interval").
 		Because("Garboard applies whatever has changed, whatever the chart's version", "chart.spec.reconcileStrategy").
 		Because("Garboard checks no signature, and `garboard lock` pins the digest", "chart.spec.verify").
@@ -84,6 +83,10 @@ func (r *reader) convertRelease(rel *release) {
 	if helm := a.Source.Helm; helm != nil && slices.Contains([]string{"flux2", "flux2-sync", "flux-operator", "flux-instance"}, helm.Chart) {
 		a.Enabled = v1alpha1.Off
 		r.Drop(rel.Pos, "this chart installs Flux, so its add-on has `enabled: false`")
+	}
+	for _, rule := range spec.Items("driftDetection", "ignore") {
+		rule.Value()
+		r.Unignored(rule.Pos(), "driftDetection.ignore")
 	}
 	spec.Get("install").Skip("createNamespace")
 	r.Rest(spec, releaseReasons())

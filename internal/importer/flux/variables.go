@@ -2,6 +2,7 @@ package flux
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"reflect"
@@ -183,8 +184,14 @@ func (r *reader) addVariables(a *importer.Addon, v *variables, content []any) {
 	a.VarsFiles = slices.Clone(v.files)
 	a.VarsFrom = append(a.VarsFrom, v.live...)
 	a.Vars = map[string]v1alpha1.Value{}
+	a.SecretVars = map[string]string{}
 	for name, value := range v.stated {
-		a.Vars[name] = v1alpha1.Text(value)
+		switch {
+		case !importer.LooksSecret(name, value):
+			a.Vars[name] = v1alpha1.Text(value)
+		case v.mayUse(name, uses, content):
+			a.SecretVars[name] = value
+		}
 	}
 	for _, found := range uses {
 		name, rest := found[1], strings.TrimPrefix(found[2], ":")
@@ -195,6 +202,12 @@ func (r *reader) addVariables(a *importer.Addon, v *variables, content []any) {
 			r.Drop(v.pos, "${%s} is not defined, which Flux takes for empty text, so the add-on defines it so", name)
 		}
 	}
+}
+
+// mayUse is false only if neither the content nor another variable can refer to a name.
+func (v *variables) mayUse(name string, uses [][]string, content []any) bool {
+	inUse := func(found []string) bool { return found[0] == unknownContent || strings.Contains(found[0], name) }
+	return slices.ContainsFunc(uses, inUse) || strings.Contains(fmt.Sprint(content), "ENC[") || strings.Contains(fmt.Sprint(v.stated), "${vars."+name)
 }
 
 // namingVariables returns the secret variables that are part of an object's name, which cannot be masked.
