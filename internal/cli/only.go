@@ -18,12 +18,13 @@ import (
 
 // spareMoved turns pruning off for an add-on whose objects may have moved to one that is not in the run: one that
 // --only leaves out, or one that is disabled but installed. Those are fetched and rendered only if a dry run has something to prune.
-func (l *loading) spareMoved(ctx context.Context, client *cluster.Client, job pipeline.Job) pipeline.Job {
+// Gated is told of each try at which the server is not ready.
+func (l *loading) spareMoved(ctx context.Context, client *cluster.Client, job pipeline.Job, gated func(*outcome.Result)) pipeline.Job {
 	dormant, store := l.dormant(ctx, client)
 	if len(l.leftOut)+len(dormant) == 0 {
 		return job
 	}
-	preview := l.preview(ctx, client, job)
+	preview := l.preview(ctx, client, job, gated)
 	if store == nil {
 		dormant, store = l.dormant(ctx, client) // The preview has waited for the server.
 	}
@@ -92,12 +93,13 @@ func (l *loading) dormant(ctx context.Context, client *cluster.Client) ([]disabl
 }
 
 // preview makes one pass of a dry run, once the server answers.
-func (l *loading) preview(ctx context.Context, client *cluster.Client, job pipeline.Job) *outcome.Result {
+func (l *loading) preview(ctx context.Context, client *cluster.Client, job pipeline.Job, gated func(*outcome.Result)) *outcome.Result {
 	job.Loader, job.Linter = addon.NewLoader(l.sources, l.settings), nil
 	job.Options.DryRun, job.Options.WaitReady = true, false
 	run := pipeline.New(client, job)
 	result := run.Pass(ctx)
 	for run.Gated() && !result.Done && ctx.Err() == nil {
+		gated(result)
 		run.Wait(ctx)
 		result = run.Pass(ctx)
 	}

@@ -99,7 +99,10 @@ func (t *target) runSources(ctx context.Context, sources *sourceFlags, policy *p
 	}
 
 	known := len(l.Warnings)
-	job := l.spareMoved(ctx, client, t.job(l, policy))
+	waiting := report.StartProgress(printer(t.Err), report.Screen{}, client.Host(), nil)
+	waiting.Connected() // Only a try that fails is worth a line here.
+	job := l.spareMoved(ctx, client, t.job(l, policy), waiting.Pass)
+	waiting.Stop()
 	result := t.run(ctx, client, job)
 	result.Warnings = append(result.Warnings, l.Warnings[known:]...)
 	result.Warnings = slices.DeleteFunc(result.Warnings, func(warning diag.Problem) bool { return slices.Contains(l.printed, warning) })

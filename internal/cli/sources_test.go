@@ -1,6 +1,8 @@
 package cli_test
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -63,4 +65,16 @@ func TestAnImageWithASecretIsNamedByItsObject(t *testing.T) {
 			t.Errorf("the output is\n%s", out)
 		}
 	}
+}
+
+func TestAListWithADisabledAddonSaysWhyItWaits(t *testing.T) {
+	booting := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+	defer booting.Close()
+	t.Chdir(t.TempDir())
+	remote.Tree{
+		"kubeconfig":    "{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: '" + booting.URL + "'}}]}",
+		"garboard.yaml": listHeader + "addons: [{name: web, source: {path: web}}, {name: extra, enabled: false, source: {path: extra}}]",
+		"web/a.yaml":    "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}",
+	}.Write(t, ".")
+	says(t, 3, "unable to handle the request", "apply", "--kubeconfig", "kubeconfig", "--timeout", "2s")
 }

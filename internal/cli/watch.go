@@ -101,7 +101,7 @@ func (w *watcher) keep(ctx context.Context, l *loading) *loading {
 		<-ended
 	}()
 	w.journal.Restart(l.printed.For(diag.Watch))
-	job := l.spareMoved(ctx, w.keeper.Client, w.job(l, w.policy))
+	job := l.spareMoved(ctx, w.keeper.Client, w.job(l, w.policy), func(*outcome.Result) {})
 	onReport := func(r keeper.Report) {
 		r.Result = new(*r.Result)
 		r.Warnings = slices.Concat(l.Warnings, r.Warnings)
