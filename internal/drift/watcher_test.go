@@ -217,3 +217,16 @@ func TestAStatusIsNewsUntilItIsJudged(t *testing.T) {
 		t.Errorf("a verdict on its health has turned drift into news %d", got)
 	}
 }
+
+func TestReconnectionIsToldOnce(t *testing.T) {
+	q := ours(object.ConfigMap, "team")
+	w := withoutWatches(t, q)
+	w.Expect([]engine.Seen{seen(object.ConfigMap, version(t, 10, "data.a"))}, nil)
+	if w.TakeResumed() {
+		t.Error("a watch has resumed before it began")
+	}
+	w.streams[q].Resumed()
+	if len(w.Poked()) == 0 || !w.TakeResumed() || w.TakeResumed() || newsOf(w) != None {
+		t.Error("a reconnection must poke, be told once, and be no news of an object")
+	}
+}
