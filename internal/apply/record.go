@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"garboard.dev/garboard/internal/apierror"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/fields"
 	"garboard.dev/garboard/internal/inventory"
@@ -64,7 +65,9 @@ func Announce(state *work.State, it *work.Item) {
 	// The repair of drift needs no word beforehand: the entry already names the object and its manifest.
 	repair := !entry.Behind && entry.Digest == it.Digest && (!it.ID.Is(object.Secret) || it.Drift != work.NoDrift)
 	changes := !repair && !it.Intact(state.Entry(it)) && DecideItem(state, it).Writes()
-	entry.Behind = it.Barred != nil || changes
+	// Discovery may lag behind a CRD. An object that was applied as it is stated lacks nothing because of that.
+	unseen := repair && entry.UID != "" && it.Barred.In(diag.Waiting) && it.Barred.HasCode(apierror.KindMissing.Code())
+	entry.Behind = (it.Barred != nil && !unseen) || changes
 	put(state, it, entry)
 }
 

@@ -208,6 +208,12 @@ func (a *Addon) clearAway(ctx context.Context, r *hook.Runner) *outcome.Blocker 
 	spent := slices.DeleteFunc(slices.Clone(hooks), func(h *plan.Step) bool {
 		return (h.RunsOnce() && !ending) || (!h.RunsOnce() && !h.Hook.DeleteOnSuccess)
 	})
+	// Once a Job is gone, only the inventory knows that it has run.
+	if ending && len(spent) > 0 {
+		if b := r.Save(ctx, a.name); b.In(diag.Transient) {
+			return b
+		}
+	}
 	b := a.runner(r).Remove(ctx, a.name, spent)
 	if b.In(diag.Failed) {
 		a.state.Warn(diag.Problem{Addon: a.name, Message: "a hook of add-on " + a.name + " could not be deleted: " + b.Message, Hint: b.Hint})
