@@ -37,7 +37,7 @@ func TestRealJobsRunAsUnderHelm(t *testing.T) {
 					return result.String(), result.Status == 0
 				},
 				Garboard: func(args ...string) (string, bool) {
-					result := n.Garboard(append(args, "--inventory-namespace", ours, timeout)...)
+					result := n.Garboard(append(args, "--inventory-namespace", "records-"+ours, timeout)...)
 					return result.String(), result.Status == 0
 				},
 				Write: func(name, text string) string {
