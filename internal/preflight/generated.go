@@ -30,7 +30,7 @@ func (c Checker) checkGenerated(ctx context.Context, addon string) (problems dia
 }
 
 // checkGuards takes the guards of one object.
-func (c Checker) checkGuards(ctx context.Context, addon string, guards []generated.Guard) (problems diag.Problems) {
+func (c Checker) checkGuards(ctx context.Context, addon string, guards []generated.Guard) diag.Problems {
 	id := guards[0].Object
 	resource, served := c.read.Kinds.Find(id.GroupKind())
 	if !served {
@@ -66,6 +66,11 @@ func (c Checker) checkGuards(ctx context.Context, addon string, guards []generat
 	if live == nil {
 		return c.checkReinstall(addon, it.Outcome.Pos, guards)
 	}
+	return checkReplaced(it, id, live, stated, guards)
+}
+
+// checkReplaced finds the values of a live object that a rendering would replace.
+func checkReplaced(it *work.Item, id object.ID, live *cluster.Live, stated map[string]any, guards []generated.Guard) (problems diag.Problems) {
 	var replaced []string
 	hint := keepOrDrop
 	for _, g := range guards {

@@ -94,6 +94,8 @@ type comparison struct {
 	// versions holds the version of each revision.
 	versions map[int]int
 	hurt     bool
+	// stuck says that a rollback's hook has failed, after which Helm refuses every upgrade.
+	stuck bool
 }
 
 // Compare fails at the first step after which other hooks have run, in another order, or other objects are left.
@@ -117,6 +119,10 @@ func Compare(t *testing.T, lab Lab, seed uint64, steps int) {
 			c.rollBack()
 		case choice == 5:
 			c.both("test", "", []string{"test", "random"}, []string{"test", "random"})
+		case c.stuck && len(c.targets()) > 0:
+			c.rollBack()
+		case c.stuck:
+			c.delete()
 		default:
 			c.release("upgrade")
 		}
@@ -153,7 +159,8 @@ func (c *comparison) rollBack() {
 	revision := targets[c.random.IntN(len(targets))]
 	c.versions[c.revision+1] = c.versions[revision]
 	target := fmt.Sprint(revision)
-	c.note(c.both("rollback", c.failing("rollback"), []string{"rollback", "random", target}, []string{"rollback", "random", target, "--wait=ready"}))
+	c.stuck = !c.both("rollback", c.failing("rollback"), []string{"rollback", "random", target}, []string{"rollback", "random", target, "--wait=ready"})
+	c.note(!c.stuck)
 }
 
 func (c *comparison) note(ok bool) {
@@ -169,7 +176,7 @@ func (c *comparison) delete() {
 	if !c.both("delete", c.failing("delete"), []string{"uninstall", "random"}, []string{"delete", "--yes", "random"}) {
 		c.both("delete without hooks", "", []string{"uninstall", "random", "--no-hooks", "--ignore-not-found"}, []string{"delete", "--yes", "random", "--no-hooks"})
 	}
-	c.revision, c.deployed, c.hurt = 0, nil, false
+	c.revision, c.deployed, c.hurt, c.stuck = 0, nil, false, false
 }
 
 // both takes one step under each tool, and reports whether it succeeded.
