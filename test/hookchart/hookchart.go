@@ -94,8 +94,8 @@ type comparison struct {
 	// versions holds the version of each revision.
 	versions map[int]int
 	hurt     bool
-	// stuck says that a rollback's hook has failed, after which Helm refuses every upgrade.
-	stuck bool
+	// stuck is the target of a rollback whose hook has failed, or 0. Helm then refuses every upgrade.
+	stuck int
 }
 
 // Compare fails at the first step after which other hooks have run, in another order, or other objects are left.
@@ -119,9 +119,9 @@ func Compare(t *testing.T, lab Lab, seed uint64, steps int) {
 			c.rollBack()
 		case choice == 5:
 			c.both("test", "", []string{"test", "random"}, []string{"test", "random"})
-		case c.stuck && len(c.targets()) > 0:
+		case c.stuck > 0 && len(c.targets()) > 0:
 			c.rollBack()
-		case c.stuck:
+		case c.stuck > 0:
 			c.delete()
 		default:
 			c.release("upgrade")
@@ -149,9 +149,10 @@ func (c *comparison) release(verb string) {
 }
 
 // targets leaves out the revisions whose objects are there already. Helm would send those again, and Garboard not.
+// It also leaves out that of a failed rollback, which Garboard would take up again under the same number.
 func (c *comparison) targets() []int {
 	live := c.Kubectl("get", "configmap", "main", "-o", "jsonpath={.data.version}", "-n", c.HelmNamespace)
-	return slices.DeleteFunc(slices.Clone(c.deployed), func(revision int) bool { return fmt.Sprint(c.versions[revision]) == live })
+	return slices.DeleteFunc(slices.Clone(c.deployed), func(revision int) bool { return fmt.Sprint(c.versions[revision]) == live || revision == c.stuck })
 }
 
 func (c *comparison) rollBack() {
@@ -159,8 +160,12 @@ func (c *comparison) rollBack() {
 	revision := targets[c.random.IntN(len(targets))]
 	c.versions[c.revision+1] = c.versions[revision]
 	target := fmt.Sprint(revision)
-	c.stuck = !c.both("rollback", c.failing("rollback"), []string{"rollback", "random", target}, []string{"rollback", "random", target, "--wait=ready"})
-	c.note(!c.stuck)
+	ok := c.both("rollback", c.failing("rollback"), []string{"rollback", "random", target}, []string{"rollback", "random", target, "--wait=ready"})
+	c.note(ok)
+	c.stuck = 0
+	if !ok {
+		c.stuck = revision
+	}
 }
 
 func (c *comparison) note(ok bool) {
@@ -176,7 +181,7 @@ func (c *comparison) delete() {
 	if !c.both("delete", c.failing("delete"), []string{"uninstall", "random"}, []string{"delete", "--yes", "random"}) {
 		c.both("delete without hooks", "", []string{"uninstall", "random", "--no-hooks", "--ignore-not-found"}, []string{"delete", "--yes", "random", "--no-hooks"})
 	}
-	c.revision, c.deployed, c.hurt, c.stuck = 0, nil, false, false
+	c.revision, c.deployed, c.hurt, c.stuck = 0, nil, false, 0
 }
 
 // both takes one step under each tool, and reports whether it succeeded.
