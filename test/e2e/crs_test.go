@@ -66,7 +66,7 @@ func TestTakeoverWritesNothingAndEditsKeepOthersFields(t *testing.T) {
 
 	f.awaitEntries("NS", "b", "app true "+f.hashOf("app"))
 	f.crs("release", "--all").exits(0).says("is Cluster API's again")
-	f.wantField("clusterresourceset/NS", "metadata annotations", "null")
+	eventually(t, "the controller takes its heartbeat off", func() bool { return f.field("clusterresourceset/NS", "metadata annotations") == "null" })
 	eventually(t, "Garboard's own objects go", func() bool {
 		return f.binding(f.name, "a").Name == "" && !strings.Contains(f.kubectl("get", "secrets"), "garboard.crs")
 	})

@@ -82,7 +82,7 @@ var resourcePath = regexp.MustCompile(`^/(?:api|apis/[^/]+)/v1(?:/namespaces/([^
 
 func (c *cluster) serve(w http.ResponseWriter, r *http.Request) {
 	parts := resourcePath.FindStringSubmatch(r.URL.Path)
-	if parts == nil || r.Method == http.MethodDelete {
+	if parts == nil {
 		w.WriteHeader(http.StatusNotImplemented)
 		return
 	}
@@ -97,7 +97,7 @@ func (c *cluster) serve(w http.ResponseWriter, r *http.Request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch k.name = cmp.Or(k.name, body.GetName()); {
-	case r.Method != http.MethodGet:
+	case r.Method != http.MethodGet && r.Method != http.MethodDelete:
 		if c.objects[k] == nil {
 			w.WriteHeader(http.StatusCreated)
 		}
@@ -115,6 +115,10 @@ func (c *cluster) serve(w http.ResponseWriter, r *http.Request) {
 		status.APIVersion, status.Kind = "v1", "Status"
 		w.WriteHeader(http.StatusNotFound)
 		send(w, status)
+	case r.Method == http.MethodDelete:
+		// No watch is told: only old releases are deleted here, and nothing watches those.
+		send(w, c.objects[k].full)
+		delete(c.objects, k)
 	default:
 		c.objects[k].answer(w, r)
 	}
