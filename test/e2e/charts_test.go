@@ -85,6 +85,8 @@ func (c realChart) wantRunning(wanted map[string]string) {
 }
 
 func TestRealChartsLiveAWholeLife(t *testing.T) {
+	// These have hooks of each kind, passwords that are looked up, and fields for the install alone. `make test-releases` takes all.
+	names := []string{"cert-manager", "ingress-nginx", "istiod", "longhorn", "nfd", "postgresql"}
 	eachRealChart(t, func(c realChart) {
 		c.applyVersion("old").exits(0).says(" created")
 		c.writesNothing(c.applyVersion("old"), 0)
@@ -97,7 +99,7 @@ func TestRealChartsLiveAWholeLife(t *testing.T) {
 		hasCleanUp := slices.Contains([]string{"longhorn", "nfd", "tigera-operator"}, c.chart)
 		want(c.t, "that a clean-up Job has run", c.jobs.take() != "", hasCleanUp)
 		want(c.t, "the workloads", c.kubectl("get", "deployments,daemonsets,statefulsets,jobs", "-o", "name"), "")
-	})
+	}, names[:rounds(len(names), 0)]...)
 }
 
 func TestRealChartsAreAdoptedFromHelm(t *testing.T) {
