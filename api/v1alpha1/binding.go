@@ -29,7 +29,7 @@ type AddonBindingSpec struct {
 	// Set is the set's name.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="set cannot change"
 	Set string `json:"set"`
-	// SetKind is ClusterResourceSet for one that has been taken over, whose Revision is always 1. It is absent for an AddonSet.
+	// SetKind is ClusterAddonSet, or ClusterResourceSet for one that has been taken over, whose Revision is always 1. It is absent for an AddonSet.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="setKind cannot change"
 	SetKind string `json:"setKind,omitempty"`
 	// Cluster is the name of the Cluster, or of the Secret that stands for one.

@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the types of garboard.yaml, and of the AddonSet and AddonBinding resources.
+// Package v1alpha1 holds the types of garboard.yaml, and of the AddonSet, ClusterAddonSet and AddonBinding resources.
 //
 // +groupName=garboard.dev
 // +kubebuilder:object:generate=true
@@ -44,8 +44,11 @@ const (
 	AnnotationDrift = "garboard.dev/drift"
 )
 
-// KindAddonSet is the kind of an AddonSet.
-const KindAddonSet = "AddonSet"
+// The kinds of sets.
+const (
+	KindAddonSet        = "AddonSet"
+	KindClusterAddonSet = "ClusterAddonSet"
+)
 
 // EventRepaired is the reason of a binding's Event for repaired drift.
 const EventRepaired = "Repaired"
@@ -60,7 +63,7 @@ func GroupVersion() schema.GroupVersion {
 
 // AddToScheme registers the resources.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion(), &AddonSet{}, &AddonSetList{}, &AddonBinding{}, &AddonBindingList{})
+	scheme.AddKnownTypes(GroupVersion(), &AddonSet{}, &AddonSetList{}, &ClusterAddonSet{}, &ClusterAddonSetList{}, &AddonBinding{}, &AddonBindingList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion())
 	return nil
 }

@@ -11,13 +11,13 @@ metadata:
   name: garboard
 rules:
 - apiGroups: [garboard.dev]
-  resources: [addonsets]
+  resources: [addonsets, clusteraddonsets]
   verbs: [get, list, watch, patch]
 - apiGroups: [garboard.dev]
   resources: [addonbindings]
   verbs: [list, watch, create, update, delete]
 - apiGroups: [garboard.dev]
-  resources: [addonsets/status, addonbindings/status]
+  resources: [addonsets/status, clusteraddonsets/status, addonbindings/status]
   verbs: [update]
 # It reads kubeconfigs and sources, and creates and deletes revisions.
 - apiGroups: [""]
@@ -26,6 +26,9 @@ rules:
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list, watch]
 - apiGroups: [cluster.x-k8s.io]
   resources: [clusters]
   verbs: [list, watch]

@@ -228,8 +228,9 @@ spec:
                 - message: set cannot change
                   rule: self == oldSelf
               setKind:
-                description: SetKind is ClusterResourceSet for one that has been taken
-                  over, whose Revision is always 1. It is absent for an AddonSet.
+                description: SetKind is ClusterAddonSet, or ClusterResourceSet for
+                  one that has been taken over, whose Revision is always 1. It is
+                  absent for an AddonSet.
                 type: string
                 x-kubernetes-validations:
                 - message: setKind cannot change

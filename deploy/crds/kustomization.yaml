@@ -3,3 +3,4 @@ kind: Kustomization
 resources:
 - garboard.dev_addonbindings.yaml
 - garboard.dev_addonsets.yaml
+- garboard.dev_clusteraddonsets.yaml

@@ -65,7 +65,7 @@ func read[T any](name string) (value T, _ error) {
 
 func apiPage() (*page, error) {
 	p := newPage("API reference", "api/v1alpha1")
-	p.block("All three kinds have `apiVersion: garboard.dev/v1alpha1`. `[]` stands for each item of a list. " +
+	p.block("All four kinds have `apiVersion: garboard.dev/v1alpha1`. `[]` stands for each item of a list. " +
 		"[garboard.yaml](configuration.md) and [Fleets](fleet.md) show them in use.")
 	list, err := read[schema]("schema/garboard.schema.json")
 	if err != nil {
@@ -95,7 +95,22 @@ func apiPage() (*page, error) {
 		p.block(prose(strings.Replace(s.Properties["status"].Description, kind+"Status", code("status"), 1)))
 		p.table(s.Properties["status"].fields("status.", nil), "Field", "Type", "Meaning")
 	}
-	return p, nil
+	return p, addClusterSet(p)
+}
+
+// addClusterSet lists only what an AddonSet lacks.
+func addClusterSet(p *page) error {
+	resource, err := read[crd]("deploy/crds/garboard.dev_clusteraddonsets.yaml")
+	if err != nil {
+		return err
+	}
+	s := resource.Spec.Versions[0].Schema.OpenAPIV3Schema
+	spec := s.Properties["spec"]
+	maps.DeleteFunc(spec.Properties, func(name string, _ *schema) bool { return name != "namespaceSelector" && name != "sourceNamespace" })
+	p.block("## " + resource.Spec.Names.Kind)
+	p.block(prose(s.Description) + " It has the fields of an [AddonSet](#addonset), and two more.")
+	p.table(spec.fields("spec.", nil), "Field", "Type", "Meaning")
+	return nil
 }
 
 // fields returns a row for each field at any depth. A shape that recurs is spelled out once.

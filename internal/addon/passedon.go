@@ -57,25 +57,27 @@ func (t target) servesSets() bool {
 // setsAndSources names the AddonSet that each object is, or is a source of, in the run or in the cluster.
 func setsAndSources(ctx context.Context, t target, loads []load) map[object.ID]string {
 	found := map[object.ID]string{}
-	add := func(namespace, name string, content map[string]any) {
-		found[object.ID{Group: addonSetKind().Group, Kind: v1alpha1.KindAddonSet, Namespace: namespace, Name: name}] = name
-		for _, addon := range object.Maps(content, "spec", "addons") {
-			found[object.ConfigMap.ID(namespace, object.String(addon, "source", "configMap", "name"))] = name
-			found[object.Secret.ID(namespace, object.String(addon, "source", "secret", "name"))] = name
+	add := func(set object.ID, content map[string]any) {
+		for _, id := range object.SetAndSources(set, content) {
+			found[id] = set.Name
 		}
 	}
 	for _, load := range loads {
 		for _, m := range load.input.Manifests {
-			if id := m.NamespacedID(); id.GroupKind() == addonSetKind() {
-				add(id.Namespace, id.Name, m.Content())
-			}
+			add(m.NamespacedID(), m.Content())
 		}
 	}
-	if t.servesSets() {
-		resource, _ := t.kinds.Find(addonSetKind())
+	if !t.servesSets() {
+		return found
+	}
+	for _, kind := range []string{v1alpha1.KindAddonSet, v1alpha1.KindClusterAddonSet} {
+		resource, served := t.kinds.Find(v1alpha1.GroupVersion().WithKind(kind).GroupKind())
+		if !served {
+			continue
+		}
 		live, _ := t.client.List(ctx, cluster.Query{Resource: resource, View: cluster.Full}) // Without the right, a source is still known by what it holds.
 		for _, set := range live {
-			add(set.Namespace, set.Name, set.Content)
+			add(object.ID{Group: addonSetKind().Group, Kind: kind, Namespace: set.Namespace, Name: set.Name}, set.Content)
 		}
 	}
 	return found

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/object"
@@ -71,6 +72,10 @@ func (c *connection) setNames(ctx context.Context) (names []string) {
 	sets, _ := client.List(ctx, cluster.Query{Resource: addonSets, Namespace: cmp.Or(namespace, "default")})
 	for _, set := range sets {
 		names = append(names, set.Name)
+	}
+	wide, _ := client.List(ctx, cluster.Query{Resource: object.Resource{GroupVersionKind: v1alpha1.GroupVersion().WithKind(v1alpha1.KindClusterAddonSet), Plural: "clusteraddonsets"}})
+	for _, set := range wide {
+		names = append(names, addonset.WidePrefix+set.Name)
 	}
 	return names
 }

@@ -6,20 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/retry"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"garboard.dev/garboard/api/v1alpha1"
-	"garboard.dev/garboard/internal/crs"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/internal/fleet/preview"
 	"garboard.dev/garboard/internal/manifest"
-	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/outcome"
 	"garboard.dev/garboard/internal/report"
@@ -27,30 +22,9 @@ import (
 )
 
 func fleetCommand(streams Streams) *cobra.Command {
-	return group("fleet", "Look at and steer the AddonSets of a management cluster", "  garboard fleet status\n  garboard fleet diff base.yaml",
+	return group("fleet", "Look at and steer the AddonSets and ClusterAddonSets of a management cluster", "  garboard fleet status\n  garboard fleet diff base.yaml",
 		fleetStatusCommand(streams), fleetDiffCommand(streams), fleetHistoryCommand(streams), fleetRollbackCommand(streams),
 		holdCommand(streams), resumeCommand(streams), approveCommand(streams), pinCommand(streams), unpinCommand(streams))
-}
-
-// sets returns the named sets, or all, with their bindings.
-func (m *management) sets(ctx context.Context, names []string) ([]report.Set, error) {
-	var sets v1alpha1.AddonSetList
-	var bindings v1alpha1.AddonBindingList
-	if err := cmp.Or(m.client.List(ctx, &sets, client.InNamespace(m.namespace)), m.client.List(ctx, &bindings, client.InNamespace(m.namespace))); err != nil {
-		return nil, err
-	}
-	// An identity that may not list them, or a cluster that has none, still gets the rest.
-	others, _, _ := member.List(ctx, m.client, crs.SetKind(), m.namespace)
-	for _, set := range crs.TakenOver(others) {
-		sets.Items = append(sets.Items, set.AsAddonSet())
-	}
-	for _, name := range names {
-		if !slices.ContainsFunc(sets.Items, func(set v1alpha1.AddonSet) bool { return set.Name == name }) {
-			return nil, apierrors.NewNotFound(v1alpha1.GroupVersion().WithResource("addonsets").GroupResource(), name)
-		}
-	}
-	sets.Items = slices.DeleteFunc(sets.Items, func(set v1alpha1.AddonSet) bool { return len(names) > 0 && !slices.Contains(names, set.Name) })
-	return report.Sets(sets.Items, bindings.Items, time.Now()), nil
 }
 
 func fleetStatusCommand(streams Streams) *cobra.Command {
@@ -61,7 +35,7 @@ func fleetStatusCommand(streams Streams) *cobra.Command {
 
 Exit status: 0 all ready, 1 something failed, halted, is fought over, is unreachable
 or is served by no controller, 2 wrong usage, 3 something is not ready.`,
-		Example: "  garboard fleet status\n  garboard fleet status base -n prod -o json",
+		Example: "  garboard fleet status\n  garboard fleet status base -n prod -o json\n  garboard fleet status clusteraddonset/platform",
 	}
 	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "show the sets of every namespace")
 	m := addManagement(cmd, streams, exitFailed, func(ctx context.Context, m *management, names []string) error {
@@ -138,16 +112,16 @@ a change. --to with the revision that was rolled back ends a rollback.`,
 	}
 	wanted := cmd.Flags().Int64("to", 0, "the `REVISION` (default: the last good one before the current)")
 	m := addManagement(cmd, streams, exitFailed, func(ctx context.Context, m *management, names []string) error {
-		set := &v1alpha1.AddonSet{}
+		var set *addonset.Set
 		var to int64
 		err := retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
-			*set = v1alpha1.AddonSet{}
-			if err := m.client.Get(ctx, client.ObjectKey{Namespace: m.namespace, Name: names[0]}, set); err != nil {
+			set, err = m.set(ctx, names[0])
+			if err != nil {
 				return err
 			}
 			to, err = revision.Pick(set, *wanted)
 			if err != nil {
-				return diag.Problems{{Message: err.Error(), Hint: fmt.Sprintf("See `garboard fleet history %s`, and name one with --to.", set.Name)}}
+				return diag.Problems{{Message: err.Error(), Hint: fmt.Sprintf("See `garboard fleet history %s`, and name one with --to.", set.Argument())}}
 			}
 			return revision.RollBack(ctx, m.client, set, set.Status.History[len(set.Status.History)-1].Revision, to)
 		})
@@ -159,7 +133,7 @@ a change. --to with the revision that was rolled back ends a rollback.`,
 		case set.Spec.Suspend:
 			printer(m.Err).Warnings(diag.Problems{{Message: "the set is suspended, so nothing changes yet", Hint: "Unset spec.suspend."}})
 		}
-		printer(m.Out).Line("%s is going from revision %d to %d. Follow it with `garboard fleet status %[1]s -n %[4]s`.", set.Name, set.Status.Revision, to, set.Namespace)
+		printer(m.Out).Line("%s is going from revision %d to %d. Follow it with `garboard fleet status %s`.", set.Name, set.Status.Revision, to, set.Argument())
 		return nil
 	})
 	cmd.ValidArgsFunction = completing(m.setNames)
@@ -172,7 +146,7 @@ func fleetDiffCommand(streams Streams) *cobra.Command {
 		Short: "Show what changed sets or sources would do to each cluster, and write nothing",
 		Long: `Show what changed sets or sources would do to each cluster, and write nothing.
 
-The files hold AddonSets, ConfigMaps and Secrets that sets use, and clusters' entries.
+The files hold sets of either kind, ConfigMaps and Secrets that sets use, and clusters' entries.
 They stand in for those in the management cluster. Clusters with the same result are shown once.
 It asks the clusters itself, so you must be able to read their kubeconfigs.
 
@@ -204,11 +178,11 @@ Exit status: 0 no difference, 1 differences, above 1 an error.`,
 		previewer := preview.Previewer{Reader: draft, UserAgent: userAgent()}
 		var groups []report.DiffGroup
 		for _, set := range draft.Sets {
-			results, err := previewer.AddonSet(ctx, set.AddonSet, set.File)
+			results, err := previewer.AddonSet(ctx, set.Set, set.File)
 			if err != nil {
 				return err
 			}
-			groups = append(groups, report.GroupDiffs(set.AddonSet, results)...)
+			groups = append(groups, report.GroupDiffs(set.Object, results)...)
 		}
 		if m.output.value == "json" {
 			err = m.written(report.FleetDiffJSON(m.Out, groups), exitDiffFailed)

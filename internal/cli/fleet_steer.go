@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/internal/phrase"
@@ -22,7 +23,7 @@ import (
 // steering is one try at changing a set's controls.
 type steering struct {
 	*management
-	set      *v1alpha1.AddonSet
+	set      *addonset.Set
 	controls rollout.Controls
 	args     []string
 }
@@ -33,8 +34,9 @@ func addSteering(cmd *cobra.Command, streams Streams, steer func(context.Context
 		var s *steering
 		var done string
 		err := retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
-			s = &steering{management: m, set: &v1alpha1.AddonSet{}, args: args[1:]}
-			if err := m.client.Get(ctx, client.ObjectKey{Namespace: m.namespace, Name: args[0]}, s.set); err != nil {
+			s = &steering{management: m, args: args[1:]}
+			s.set, err = m.set(ctx, args[0])
+			if err != nil {
 				return err
 			}
 			before := s.set.DeepCopy()
@@ -50,7 +52,7 @@ func addSteering(cmd *cobra.Command, streams Streams, steer func(context.Context
 				s.set.Annotations = map[string]string{}
 			}
 			s.controls.WriteTo(s.set.Annotations)
-			return revision.PatchSet(ctx, m.client, s.set, before)
+			return s.set.Patch(ctx, m.client, before)
 		})
 		if err != nil {
 			return err
@@ -81,7 +83,7 @@ rollbacks and pins still take effect.`,
 	return addSteering(cmd, streams, func(_ context.Context, s *steering) (string, error) {
 		s.controls.Held = true
 		s.controls.Why = cmp.Or(*reason, s.controls.Why)
-		return fmt.Sprintf("%s is on hold. Go on with `garboard fleet resume %[1]s -n %s`.", s.set.Name, s.set.Namespace), nil
+		return fmt.Sprintf("%s is on hold. Go on with `garboard fleet resume %s`.", s.set.Name, s.set.Argument()), nil
 	})
 }
 
@@ -144,7 +146,7 @@ that proof. Either holds for this revision only.`,
 			}
 			return kept
 		}
-		see := fmt.Sprintf("See `garboard fleet status %s -n %s`.", s.set.Name, s.set.Namespace)
+		see := fmt.Sprintf("See `garboard fleet status %s`.", s.set.Argument())
 		switch {
 		case *wanted != 0 && *wanted != status.Revision:
 			return "", refusal(fmt.Sprintf("set %s is at revision %d, not %d", s.set.Name, status.Revision, *wanted), see)
@@ -167,26 +169,28 @@ func pinCommand(streams Streams) *cobra.Command {
 		Short: "Keep one cluster at a revision",
 		Long: `Keep one cluster at a revision, which it gets at once. Rollouts pass it by, and it
 proves nothing for them. Its drift is still repaired.`,
-		Example: "  garboard fleet pin base east\n  garboard fleet pin base east --to 8",
+		Example: "  garboard fleet pin base east\n  garboard fleet pin base east --to 8\n  garboard fleet pin clusteraddonset/platform team-a/east",
 		Args:    cobra.ExactArgs(2),
 	}
 	to := cmd.Flags().Int64("to", 0, "the `REVISION` (default: the one that the cluster has)")
 	return addSteering(cmd, streams, func(ctx context.Context, s *steering) (string, error) {
 		var bindings v1alpha1.AddonBindingList
-		if err := s.client.List(ctx, &bindings, client.InNamespace(s.namespace), client.MatchingLabels{v1alpha1.LabelSet: s.set.Name}); err != nil {
+		if err := s.client.List(ctx, &bindings, client.InNamespace(s.set.Namespace), client.MatchingLabels{v1alpha1.LabelSet: s.set.Name}); err != nil {
 			return "", err
 		}
 		cluster := s.args[0]
-		i := slices.IndexFunc(bindings.Items, func(b v1alpha1.AddonBinding) bool { return b.Spec.Cluster == cluster })
+		i := slices.IndexFunc(bindings.Items, func(b v1alpha1.AddonBinding) bool {
+			return addonset.KeyOf(&b) == s.set.Key() && s.set.ClusterOf(&b) == cluster
+		})
 		if i < 0 {
-			return "", refusal(fmt.Sprintf("set %s has no cluster %q", s.set.Name, cluster), fmt.Sprintf("`garboard fleet status %s` lists its clusters.", s.set.Name))
+			return "", refusal(fmt.Sprintf("set %s has no cluster %q", s.set.Name, cluster), fmt.Sprintf("`garboard fleet status %s` lists its clusters.", s.set.Argument()))
 		}
 		number, err := revision.Pick(s.set, cmp.Or(*to, bindings.Items[i].Status.Revision, bindings.Items[i].Spec.Revision))
 		if err != nil {
-			return "", refusal(err.Error(), fmt.Sprintf("See `garboard fleet history %s`, and name one with --to.", s.set.Name))
+			return "", refusal(err.Error(), fmt.Sprintf("See `garboard fleet history %s`, and name one with --to.", s.set.Argument()))
 		}
 		s.controls.Pins[cluster] = number
-		return fmt.Sprintf("%s is pinned at revision %d of %s. End that with `garboard fleet unpin %[3]s %[1]s -n %[4]s`.", cluster, number, s.set.Name, s.set.Namespace), nil
+		return fmt.Sprintf("%s is pinned at revision %d of %s. End that with `garboard fleet unpin %s`.", cluster, number, s.set.Name, s.set.Argument(cluster)), nil
 	})
 }
 
@@ -200,7 +204,7 @@ func unpinCommand(streams Streams) *cobra.Command {
 	return addSteering(cmd, streams, func(_ context.Context, s *steering) (string, error) {
 		cluster := s.args[0]
 		if s.controls.Pins[cluster] == 0 {
-			return "", refusal(fmt.Sprintf("set %s has no pin for %q", s.set.Name, cluster), fmt.Sprintf("`garboard fleet status %s` lists its pins.", s.set.Name))
+			return "", refusal(fmt.Sprintf("set %s has no pin for %q", s.set.Name, cluster), fmt.Sprintf("`garboard fleet status %s` lists its pins.", s.set.Argument()))
 		}
 		delete(s.controls.Pins, cluster)
 		return fmt.Sprintf("%s follows %s again, in its turn.", cluster, s.set.Name), nil

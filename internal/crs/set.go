@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/config"
 	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/internal/member"
@@ -218,8 +219,8 @@ func (s Set) Applied() (status, message string) {
 }
 
 // AsAddonSet returns what `fleet status` and the dashboard show of the set.
-func (s Set) AsAddonSet() v1alpha1.AddonSet {
-	shown := *s.Convert()
+func (s Set) AsAddonSet() *addonset.Set {
+	shown := addonset.Of(s.Convert())
 	shown.Kind = Kind
 	shown.Name = s.GetName()
 	shown.UID = s.GetUID()

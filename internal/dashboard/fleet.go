@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/crs"
 	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/internal/member"
@@ -44,6 +45,7 @@ type Fleet struct {
 	sets     feed[*v1alpha1.AddonSet]
 	bindings feed[*v1alpha1.AddonBinding]
 	// The page does without these if it must.
+	wideSets               feed[*v1alpha1.ClusterAddonSet]
 	secrets                feed[*metav1.PartialObjectMetadata]
 	clusters, resourceSets feed[*unstructured.Unstructured]
 	events                 feed[*corev1.Event]
@@ -94,6 +96,7 @@ func newFleet(api client.WithWatch, namespace string) *Fleet {
 	return &Fleet{
 		Namespace: namespace, api: api,
 		sets:         feed[*v1alpha1.AddonSet]{lists: []client.ObjectList{&v1alpha1.AddonSetList{}}, options: all},
+		wideSets:     feed[*v1alpha1.ClusterAddonSet]{lists: []client.ObjectList{&v1alpha1.ClusterAddonSetList{}}},
 		bindings:     feed[*v1alpha1.AddonBinding]{lists: []client.ObjectList{&v1alpha1.AddonBindingList{}}, options: all},
 		clusters:     feed[*unstructured.Unstructured]{lists: clusterAPI(member.ClusterKind()), options: all, trim: member.Trim},
 		resourceSets: feed[*unstructured.Unstructured]{lists: clusterAPI(crs.SetKind()), options: all},
@@ -123,7 +126,7 @@ func (f *Fleet) run(ctx context.Context, b *board) {
 	defer running.Wait()
 	changed := make(signal, 1)
 	for _, follow := range []func(context.Context, client.WithWatch, signal){
-		f.sets.follow, f.bindings.follow, f.secrets.follow, f.clusters.follow, f.resourceSets.follow, f.events.follow,
+		f.sets.follow, f.wideSets.follow, f.bindings.follow, f.secrets.follow, f.clusters.follow, f.resourceSets.follow, f.events.follow,
 	} {
 		running.Go(func() { follow(ctx, f.api, changed) })
 	}
@@ -174,7 +177,10 @@ func (f *Fleet) publish(b *board) {
 	if err := cmp.Or(setsErr, bindingsErr, f.silence()); err != nil {
 		h.Stale = fmt.Sprintf("The management cluster cannot be followed: %v. Check the connection and your credentials.", err)
 	}
-	shown := values(sets)
+	shown := f.wide(&h, bindings)
+	for _, s := range sets {
+		shown = append(shown, addonset.Of(s))
+	}
 	for _, s := range crs.TakenOver(optional(&h, &f.resourceSets, crs.Kind+"s", "those that are taken over")) {
 		shown = append(shown, s.AsAddonSet())
 	}
@@ -187,10 +193,29 @@ func (f *Fleet) publish(b *board) {
 	for _, s := range report.Sets(shown, values(bindings), m.now) {
 		m.add(s)
 	}
-	if h.Stale == "" && len(shown) > 0 && !slices.ContainsFunc(shown, func(s v1alpha1.AddonSet) bool { return len(conditions.PulseOf(s.Status.Heartbeats, m.now)) > 0 }) {
+	if h.Stale == "" && len(shown) > 0 && !slices.ContainsFunc(shown, func(s *addonset.Set) bool { return len(conditions.PulseOf(s.Status.Heartbeats, m.now)) > 0 }) {
 		h.Stale = "No controller serves these sets. " + conditions.StartController
 	}
 	b.publish(h, m.all)
+}
+
+// wide returns the ClusterAddonSets that concern the page's namespace. It notes that they cannot be read only if there is a sign of one.
+func (f *Fleet) wide(h *head, bindings []*v1alpha1.AddonBinding) (shown []*addonset.Set) {
+	bound := map[string]bool{}
+	for _, b := range bindings {
+		if b.Spec.SetKind == v1alpha1.KindClusterAddonSet {
+			bound[b.Spec.Set] = true
+		}
+	}
+	if len(bound) == 0 {
+		h = &head{}
+	}
+	for _, s := range optional(h, &f.wideSets, "ClusterAddonSets", "their add-ons") {
+		if f.Namespace == "" || bound[s.Name] || s.Spec.SourceNamespace == f.Namespace {
+			shown = append(shown, addonset.From(s))
+		}
+	}
+	return shown
 }
 
 // optional reads a feed, and notes what is lost if it has failed.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/crs"
 	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/report"
@@ -30,12 +31,12 @@ type matrix struct {
 func (m matrix) add(s report.Set) {
 	ready := s.Ready()
 	shown := set{
-		ID: s.Namespace + "/" + s.Name, Kind: cmp.Or(s.Kind, v1alpha1.KindAddonSet), Namespace: s.Namespace, Name: s.Name,
+		ID: s.Namespace + "/" + s.Name, Kind: s.Kind, Namespace: s.Namespace, Name: s.Name,
 		Reason: ready.Reason, Message: ready.Message, Troubled: conditions.Troubled(ready.Reason),
 		Revision: s.Status.Revision, Rollout: s.Status.Rollout, History: s.Status.History,
 		Cause: ownCause(s), NextStep: s.Status.NextStep, Waiting: s.Status.Waiting != nil, Steering: s.Steering(),
 	}
-	if shown.Kind != v1alpha1.KindAddonSet {
+	if shown.Kind == crs.Kind {
 		shown.ID += "/crs" // An AddonSet may have its name.
 	}
 	for _, a := range s.Spec.Addons {
@@ -46,7 +47,7 @@ func (m matrix) add(s report.Set) {
 		b := &s.Bindings[i]
 		row := binding{
 			Set: shown.ID, Namespace: b.Namespace, Cluster: b.Spec.Cluster,
-			Revision: b.Status.Revision, Assigned: b.Spec.Revision, Leaving: b.DeletionTimestamp != nil || b.Spec.Leave, Pinned: progress.controls.Pins[b.Spec.Cluster] != 0,
+			Revision: b.Status.Revision, Assigned: b.Spec.Revision, Leaving: b.DeletionTimestamp != nil || b.Spec.Leave, Pinned: progress.controls.Pins[s.ClusterOf(b)] != 0,
 			State: stateOf(conditions.ReasonOf(b)), Cause: b.Status.Cause, Cells: cellsOf(shown.Addons, b),
 			Fights: fightsOf(b), Repairs: m.repairs[b.UID], Warnings: b.Status.Warnings,
 		}
@@ -71,7 +72,7 @@ func (m matrix) add(s report.Set) {
 func ownCause(s report.Set) *v1alpha1.Cause {
 	ready := s.Ready()
 	own := []string{v1alpha1.ReasonSourceError, v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonUnproven, v1alpha1.ReasonMassPrune}
-	harmedIsShown := slices.ContainsFunc(s.Bindings, func(b v1alpha1.AddonBinding) bool { return s.Harmed(b.Spec.Cluster) })
+	harmedIsShown := slices.ContainsFunc(s.Bindings, func(b v1alpha1.AddonBinding) bool { return s.Harmed(&b) })
 	if !slices.Contains(own, ready.Reason) && (ready.Reason != v1alpha1.ReasonHalted || harmedIsShown) {
 		return nil
 	}
@@ -95,7 +96,7 @@ func (row *binding) noteRollout(s report.Set, b *v1alpha1.AddonBinding, own *v1a
 		c := &row.Cells[i]
 		c.Health, c.State = cmp.Or(c.Health, c.State), stateUnloaded
 	}
-	if !s.Harmed(b.Spec.Cluster) || row.State == stateOf(v1alpha1.ReasonStale) {
+	if !s.Harmed(b) || row.State == stateOf(v1alpha1.ReasonStale) {
 		return
 	}
 	row.Harm = &v1alpha1.Cause{Code: "halted", Message: s.Ready().Message, Hint: s.Status.NextStep}
@@ -218,10 +219,10 @@ func (p *progress) count(b *v1alpha1.AddonBinding, known labels.Set) string {
 		in = &p.stages[p.named.Of(known)]
 	}
 	in.Clusters++
-	name := b.Spec.Cluster
+	name := p.set.ClusterOf(b)
 	c := rollout.Cluster{Name: name, Pin: p.controls.Pins[name], Stale: b.Status.State == v1alpha1.ReasonStale, Binding: b}
-	phase := rollout.PhaseOf(rollout.TermsOf(p.set.Spec.Rollout, &p.set.Status), c, p.now)
-	if p.set.Harmed(name) {
+	phase := rollout.PhaseOf(rollout.TermsOf(p.set.Spec.Rollout, p.set.Status), c, p.now)
+	if p.set.Harmed(b) {
 		phase = rollout.Harmed
 	}
 	switch phase {

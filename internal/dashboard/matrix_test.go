@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/report"
 )
 
@@ -17,7 +18,7 @@ type status = v1alpha1.AddonBindingStatus
 
 // rowText reads "STATE: CELL, CELL" for a set of cni, dns and new.
 func rowText(t *testing.T, s status) string {
-	set := report.Set{Bindings: []v1alpha1.AddonBinding{{Status: s}}}
+	set := report.Set{Set: addonset.Of(&v1alpha1.AddonSet{}), Bindings: []v1alpha1.AddonBinding{{Status: s}}}
 	set.Spec.Addons = []v1alpha1.Addon{{Name: "cni"}, {Name: "dns", DependsOn: []string{"cni"}}, {Name: "new"}}
 	m := matrix{all: entries{}}
 	m.add(set)

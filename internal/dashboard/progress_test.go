@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/report"
 )
 
@@ -17,7 +18,7 @@ func TestStagesOfAHaltedRollout(t *testing.T) {
 	set := &v1alpha1.AddonSet{Status: v1alpha1.AddonSetStatus{Revision: 2, LastGoodRevision: 1, Rollout: v1alpha1.RolloutHalted, Stage: "canary"}}
 	set.Spec.Rollout.Soak = &metav1.Duration{Duration: 5 * time.Minute}
 	set.Spec.Rollout.Stages = []v1alpha1.Stage{{Name: "canary", ClusterSelector: metav1.LabelSelector{MatchLabels: canary}}}
-	p := newProgress(report.Set{AddonSet: *set}, now)
+	p := newProgress(report.Set{Set: addonset.Of(set)}, now)
 	add := func(n int, known labels.Set, age time.Duration, s status) {
 		s.Since = new(metav1.NewMicroTime(now.Add(-age)))
 		s.SoundChangedAt = s.Since

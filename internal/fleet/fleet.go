@@ -29,7 +29,7 @@ func Setup(ctx context.Context, m manager.Manager, opts hub.Options) error {
 	if err := errors.Join(sets.SetupHeartbeat(h), takeover.SetupHeartbeat(takenOver)); err != nil {
 		return err
 	}
-	if err := clusters.Setup(ctx, h, sets.Kind{Hub: h}, takenOver); err != nil || opts.Shard > 0 {
+	if err := clusters.Setup(ctx, h, sets.Kind{Hub: h}, sets.Kind{Hub: h, Wide: true}, takenOver); err != nil || opts.Shard > 0 {
 		return err
 	}
 	return errors.Join(sets.Setup(h), takeover.Setup(takenOver))

@@ -49,6 +49,8 @@ type Member struct {
 	UID     types.UID
 	Created time.Time
 	Labels  labels.Set
+	// NamespaceLabels is set only where ClusterAddonSets are served.
+	NamespaceLabels labels.Set
 	// Managed says that it is a Cluster API Cluster.
 	Managed bool
 	// Secret holds the kubeconfig.
@@ -101,7 +103,7 @@ func All(clusters []*unstructured.Unstructured, secrets []metav1.PartialObjectMe
 	return all
 }
 
-// In lists a namespace's members by name, given its Clusters.
+// In lists a namespace's members by name, given its Clusters. The empty namespace stands for all.
 func In(ctx context.Context, reader client.Reader, namespace string, clusters []*unstructured.Unstructured) (members []Member, _ error) {
 	secrets := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
 	if err := reader.List(ctx, secrets, client.InNamespace(namespace), client.MatchingLabels{v1alpha1.LabelCluster: "true"}); err != nil {
@@ -110,7 +112,9 @@ func In(ctx context.Context, reader client.Reader, namespace string, clusters []
 	for _, m := range All(clusters, secrets.Items) {
 		members = append(members, *m)
 	}
-	slices.SortFunc(members, func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(members, func(a, b Member) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
 	return members, nil
 }
 

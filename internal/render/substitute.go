@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/facts"
 	"garboard.dev/garboard/internal/object"
@@ -50,17 +49,8 @@ func (r *renderer) idOf(o *object.Object) object.ID {
 func (r *renderer) sets() map[object.ID]string {
 	sets := map[object.ID]string{}
 	for _, o := range r.out.Objects {
-		id := r.idOf(o)
-		if id.Kind != v1alpha1.KindAddonSet || id.Group != v1alpha1.GroupVersion().Group {
-			continue
-		}
-		sets[id] = id.Name
-		for _, addon := range object.Maps(o.Object, "spec", "addons") {
-			for key, kind := range map[string]object.Kind{"configMap": object.ConfigMap, "secret": object.Secret} {
-				if name := object.String(addon, "source", key, "name"); name != "" {
-					sets[kind.ID(id.Namespace, name)] = id.Name
-				}
-			}
+		for _, id := range object.SetAndSources(r.idOf(o), o.Object) {
+			sets[id] = o.GetName()
 		}
 	}
 	return sets

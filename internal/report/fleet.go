@@ -13,20 +13,24 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
+	"garboard.dev/garboard/internal/crs"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/internal/phrase"
 )
 
-// Set is an AddonSet with its bindings, in the order of their clusters.
+// Set is one of any kind with its bindings, in the order of their clusters.
 type Set struct {
-	v1alpha1.AddonSet
+	*addonset.Set
 	Bindings []v1alpha1.AddonBinding
 }
 
 // Sets gives each its bindings. What no controller serves at the moment is Stale, whatever its status says.
-func Sets(sets []v1alpha1.AddonSet, bindings []v1alpha1.AddonBinding, now time.Time) []Set {
-	slices.SortFunc(bindings, func(a, b v1alpha1.AddonBinding) int { return cmp.Compare(a.Spec.Cluster, b.Spec.Cluster) })
+func Sets(sets []*addonset.Set, bindings []v1alpha1.AddonBinding, now time.Time) []Set {
+	slices.SortFunc(bindings, func(a, b v1alpha1.AddonBinding) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Spec.Cluster, b.Spec.Cluster))
+	})
 	owned := map[types.UID][]v1alpha1.AddonBinding{}
 	for _, b := range bindings {
 		if owner := metav1.GetControllerOfNoCopy(&b); owner != nil {
@@ -35,7 +39,7 @@ func Sets(sets []v1alpha1.AddonSet, bindings []v1alpha1.AddonBinding, now time.T
 	}
 	all := make([]Set, len(sets))
 	for i, set := range sets {
-		all[i] = Set{set, owned[set.UID]}
+		all[i] = Set{set.DeepCopy(), owned[set.UID]}
 		all[i].markStale(now)
 	}
 	return all
@@ -62,7 +66,7 @@ func (p Printer) Fleet(sets []Set) {
 		} else if conditions.Troubled(ready.Reason) {
 			colour = red
 		}
-		p.line(colour, "%s/%s: %s", s.Namespace, s.Name, ready.Message)
+		p.line(colour, "%s: %s", s.Title(), ready.Message)
 		if s.Status.Stage != "" {
 			p.Line("Stage: %s", s.Status.Stage)
 		}
@@ -91,7 +95,7 @@ func Cell(b *v1alpha1.AddonBinding, addon string) v1alpha1.State {
 	var state v1alpha1.State
 	if i := slices.IndexFunc(status.Addons, func(a v1alpha1.AddonStatus) bool { return a.Name == addon }); i >= 0 {
 		state = status.Addons[i].State
-	} else if b.Spec.SetKind != "" {
+	} else if b.Spec.SetKind == crs.Kind {
 		state = v1alpha1.StateApplied // A set that is taken over does not follow a source once it is applied.
 	}
 	if !conditions.Current(b) && state != v1alpha1.StateFailed {
@@ -121,10 +125,10 @@ func (s Set) matrix() [][]string {
 		} else if b.Status.Revision != b.Spec.Revision && b.Status.Revision != 0 {
 			revision = fmt.Sprintf("%d to %d", b.Status.Revision, b.Spec.Revision)
 		}
-		if pins[b.Spec.Cluster] != 0 {
+		if pins[s.ClusterOf(&b)] != 0 {
 			revision += " (pinned)"
 		}
-		row := []string{b.Spec.Cluster, revision}
+		row := []string{s.ClusterOf(&b), revision}
 		for _, name := range addons {
 			cell := strings.ToLower(string(cmp.Or(Cell(&b, name), "-")))
 			if i := slices.IndexFunc(b.Status.Addons, func(a v1alpha1.AddonStatus) bool { return a.Name == name && a.Version != "" }); i >= 0 {
@@ -149,7 +153,7 @@ func (p Printer) fleetCauses(s Set) {
 			for _, cause := range causes {
 				cause.BlockedBy = "" // It is not printed, so it must not tell causes apart.
 				t := trouble{what, cause}
-				clusters[t] = append(clusters[t], b.Spec.Cluster)
+				clusters[t] = append(clusters[t], s.ClusterOf(&b))
 				if len(clusters[t]) == 1 {
 					order = append(order, t)
 				}
@@ -227,18 +231,19 @@ type (
 		Clusters  []jsonCluster           `json:"clusters"`
 	}
 	jsonCluster struct {
-		Name     string                      `json:"name"`
-		Assigned int64                       `json:"assignedRevision"`
-		Status   v1alpha1.AddonBindingStatus `json:"status"`
+		Namespace string                      `json:"namespace"`
+		Name      string                      `json:"name"`
+		Assigned  int64                       `json:"assignedRevision"`
+		Status    v1alpha1.AddonBindingStatus `json:"status"`
 	}
 )
 
 func FleetJSON(w io.Writer, sets []Set) error {
 	out := make([]jsonSet, len(sets))
 	for i, s := range sets {
-		out[i] = jsonSet{cmp.Or(s.Kind, v1alpha1.KindAddonSet), s.Namespace, s.Name, s.Status, s.jsonControls(), []jsonCluster{}}
+		out[i] = jsonSet{s.Kind, s.Namespace, s.Name, *s.Status, s.jsonControls(), []jsonCluster{}}
 		for _, b := range s.Bindings {
-			out[i].Clusters = append(out[i].Clusters, jsonCluster{b.Spec.Cluster, b.Spec.Revision, b.Status})
+			out[i].Clusters = append(out[i].Clusters, jsonCluster{b.Namespace, b.Spec.Cluster, b.Spec.Revision, b.Status})
 		}
 	}
 	return WriteJSON(w, struct {
@@ -248,7 +253,7 @@ func FleetJSON(w io.Writer, sets []Set) error {
 }
 
 // RollbackJSON tells a program where a set is going.
-func RollbackJSON(w io.Writer, set *v1alpha1.AddonSet, to int64) error {
+func RollbackJSON(w io.Writer, set *addonset.Set, to int64) error {
 	return WriteJSON(w, struct {
 		jsonHeader
 		Namespace string `json:"namespace"`

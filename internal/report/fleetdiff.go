@@ -61,12 +61,16 @@ func (p Printer) diffGroups(groups []DiffGroup, cluster string) {
 		if i > 0 {
 			p.Line("")
 		}
+		title, check := g.Namespace+"/"+g.Set, "clusterSelector, -n and --context. A cluster is in the set's namespace, and"
+		if g.Namespace == "" {
+			title, check = v1alpha1.KindClusterAddonSet+" "+g.Set, "namespaceSelector, its clusterSelector and --context. A cluster"
+		}
 		if g.Result == nil {
-			p.line(bold, "== %s/%s matches no cluster", g.Namespace, g.Set)
-			p.Line("Check its clusterSelector, -n and --context. A cluster is in the set's namespace, and is %s.", cluster)
+			p.line(bold, "== %s matches no cluster", title)
+			p.Line("Check its %s is %s.", check, cluster)
 			continue
 		}
-		p.line(bold, "== %s/%s on %s: %s", g.Namespace, g.Set, phrase.Count(len(g.Clusters), "cluster"), someOf(g.Clusters))
+		p.line(bold, "== %s on %s: %s", title, phrase.Count(len(g.Clusters), "cluster"), someOf(g.Clusters))
 		p.dryRun(g.Result)
 	}
 }

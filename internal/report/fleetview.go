@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/crs"
 	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/internal/rollout"
@@ -25,7 +26,7 @@ func (s *Set) markStale(now time.Time) {
 	var stale []string
 	for i := range s.Bindings {
 		if b := &s.Bindings[i]; !pulse.Serves(b.Namespace, b.Spec.Cluster) {
-			stale = append(stale, b.Spec.Cluster)
+			stale = append(stale, s.ClusterOf(b))
 			b.Status.Cause = &v1alpha1.Cause{Code: CodeStale, Message: "no controller serves the cluster, so its state is not known"}
 			b.Status.State = v1alpha1.ReasonStale
 			b.Status.Since = nil
@@ -74,9 +75,9 @@ func (s Set) Steering() (lines []string) {
 	return lines
 }
 
-// Harmed reports whether the set's halt is about a cluster.
-func (s Set) Harmed(cluster string) bool {
-	return slices.Contains(cmp.Or(s.Status.Halt, &v1alpha1.Halt{}).Clusters, cluster)
+// Harmed reports whether the set's halt is about a binding's cluster.
+func (s Set) Harmed(b *v1alpha1.AddonBinding) bool {
+	return slices.Contains(cmp.Or(s.Status.Halt, &v1alpha1.Halt{}).Clusters, s.ClusterOf(b))
 }
 
 type jsonControls struct {
@@ -93,12 +94,12 @@ func (s Set) jsonControls() jsonControls {
 }
 
 // ControlsJSON tells a program what a set's rollout has been told.
-func ControlsJSON(w io.Writer, set *v1alpha1.AddonSet) error {
+func ControlsJSON(w io.Writer, set *addonset.Set) error {
 	return WriteJSON(w, struct {
 		jsonHeader
 		Namespace string `json:"namespace"`
 		Name      string `json:"name"`
 		Revision  int64  `json:"revision"`
 		jsonControls
-	}{jsonHeader{jsonVersion, "Controls"}, set.Namespace, set.Name, set.Status.Revision, Set{AddonSet: *set}.jsonControls()})
+	}{jsonHeader{jsonVersion, "Controls"}, set.Namespace, set.Name, set.Status.Revision, Set{Set: set}.jsonControls()})
 }

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/render"
 	"garboard.dev/garboard/test/remote"
 )
@@ -42,7 +43,7 @@ func TestStoredRevisionRendersItsChartAsAnArchive(t *testing.T) {
 		"source": {"helm": {"repo": %q, "chart": "app", "version": "1.0.0@%s"}, "secretRef": {"name": "ca"}}}}]}`, charts.URL, digest)))
 	must(t, err)
 	sources := Sources{Reader: keys{data: map[string][]byte{"ca.crt": charts.CA()}}, AllowedHosts: []string{charts.Host}}
-	opened, problems := sources.Open(t.Context(), &v1alpha1.AddonSet{}, snapshot, t.TempDir())
+	opened, problems := sources.Open(t.Context(), addonset.Of(&v1alpha1.AddonSet{}), snapshot, t.TempDir())
 	if len(problems) > 0 {
 		t.Fatal(problems)
 	}
@@ -54,7 +55,7 @@ func TestStoredRevisionRendersItsChartAsAnArchive(t *testing.T) {
 
 func TestNoKeyIsIgnoredBesideAChart(t *testing.T) {
 	chart := remote.Tree{"templates/a.yaml": named("a")}.Chart(t, "app", "1.0.0")
-	set := &v1alpha1.AddonSet{}
+	set := addonset.Of(&v1alpha1.AddonSet{})
 	set.Spec.Addons = []v1alpha1.Addon{{
 		Name: "app", Source: v1alpha1.Source{ConfigMap: &v1alpha1.Reference{Name: "app"}}, Patches: []v1alpha1.Patch{{Path: "patch.yaml"}},
 	}}

@@ -4,13 +4,13 @@ import (
 	"context"
 	"net/http"
 
-	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/fetch"
 	"garboard.dev/garboard/internal/sops"
 )
 
 // keys returns what a set decrypts with. A revision holds no key, so the set's Secret is read as it is now.
-func (s Sources) keys(set *v1alpha1.AddonSet) *sops.Keys {
+func (s Sources) keys(set *addonset.Set) *sops.Keys {
 	tenant := &fetch.Tenant{AllowedHosts: s.AllowedHosts}
 	return sops.ForTenant(func(ctx context.Context) (map[string][]byte, error) {
 		if set.Spec.Decryption == nil {

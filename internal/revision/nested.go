@@ -4,8 +4,8 @@ import (
 	"context"
 	"os"
 
-	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/addon"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/fetch"
 	"garboard.dev/garboard/internal/source"
@@ -21,7 +21,7 @@ func (p Pinned) mayNameOthers() bool {
 }
 
 // pinNested pins the sources that the files of a ConfigMap or a Secret name.
-func (s Sources) pinNested(ctx context.Context, set *v1alpha1.AddonSet, from addon.Source, p Pinned) ([]fetch.Pin, diag.Problems) {
+func (s Sources) pinNested(ctx context.Context, set *addonset.Set, from addon.Source, p Pinned) ([]fetch.Pin, diag.Problems) {
 	dir, err := os.MkdirTemp("", "garboard-revision-")
 	if err != nil {
 		return nil, unusable(from, err)

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/render"
 	"garboard.dev/garboard/test/remote"
 )
@@ -20,7 +21,7 @@ func TestARevisionPinsWhatItsSourceNames(t *testing.T) {
 	login := &v1alpha1.Reference{Name: "login"}
 	for _, from := range []v1alpha1.Source{{Git: &v1alpha1.GitSource{URL: own.Repo}, SecretRef: login}, {ConfigMap: login, SecretRef: login}} {
 		other.Commit(remote.Tree{"base/kustomization.yaml": "resources: [a.yaml]", "base/a.yaml": named("first")})
-		set := &v1alpha1.AddonSet{}
+		set := addonset.Of(&v1alpha1.AddonSet{})
 		set.Spec.Addons = []v1alpha1.Addon{{Name: "app", Source: from}}
 		file, _ := Validate(set, "set", nil)
 		sources := Sources{Reader: data, AllowedHosts: []string{own.Host}}

@@ -11,6 +11,7 @@ import (
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/addon"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/config"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/parallel"
@@ -51,9 +52,9 @@ func Settings(inventoryNamespace string) addon.Settings {
 }
 
 // Open makes a snapshot ready to apply. It puts files in dir, which must stay for as long as the result is in use.
-func (s Sources) Open(ctx context.Context, set *v1alpha1.AddonSet, snapshot *Snapshot, dir string) (*Opened, diag.Problems) {
+func (s Sources) Open(ctx context.Context, set *addonset.Set, snapshot *Snapshot, dir string) (*Opened, diag.Problems) {
 	// Whoever may write Secrets in the namespace may have written this one.
-	sources, problems := snapshot.sources(Place(set))
+	sources, problems := snapshot.sources(set.Place())
 	if len(problems) > 0 {
 		return nil, problems
 	}

@@ -17,6 +17,7 @@ import (
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/addon"
+	"garboard.dev/garboard/internal/addonset"
 )
 
 // configMaps has no Secret, so a source with a login is never fetched.
@@ -51,7 +52,7 @@ func zipped(t *testing.T, text []byte) []byte {
 
 // rendered names the objects that a snapshot's first two add-ons give.
 func rendered(t *testing.T, s *Snapshot) string {
-	opened, problems := Sources{Reader: configMaps{}}.Open(t.Context(), &v1alpha1.AddonSet{}, s, t.TempDir())
+	opened, problems := Sources{Reader: configMaps{}}.Open(t.Context(), addonset.Of(&v1alpha1.AddonSet{}), s, t.TempDir())
 	if len(problems) > 0 {
 		t.Fatal(problems)
 	}
@@ -98,7 +99,7 @@ func TestAddonThatLosesASharedVariableStaysAsItWas(t *testing.T) {
 		"a": `{apiVersion: v1, kind: ConfigMap, metadata: {name: "${vars.tier}-${vars.zone}"}}`,
 		"b": `{apiVersion: v1, kind: ConfigMap, metadata: {name: "${vars.tier}"}}`,
 	}}}
-	set := &v1alpha1.AddonSet{}
+	set := addonset.Of(&v1alpha1.AddonSet{})
 	for _, name := range []string{"a", "b"} {
 		set.Spec.Addons = append(set.Spec.Addons, v1alpha1.Addon{Name: name, Source: v1alpha1.Source{ConfigMap: &v1alpha1.Reference{Name: name}}})
 	}

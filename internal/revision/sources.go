@@ -18,6 +18,7 @@ import (
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/addon"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/config"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/fetch"
@@ -26,19 +27,16 @@ import (
 	"garboard.dev/garboard/internal/parallel"
 )
 
-// Sources is all that a set's sources may use: objects of its own namespace, and allowed hosts.
+// Sources is all that a set's sources may use: objects of its source namespace, and allowed hosts.
 type Sources struct {
 	Reader client.Reader
 	// AllowedHosts is as in fetch.Tenant.
 	AllowedHosts []string
 }
 
-// Place names a set in positions, and in the clusters' inventories. It has no UID, so that those outlast clusterctl move.
-func Place(set *v1alpha1.AddonSet) string { return "AddonSet " + set.Namespace + "/" + set.Name }
-
 // Validate checks what the CRD cannot. The arguments after set are those of config.OfSet.
-func Validate(set *v1alpha1.AddonSet, name string, line func(path ...string) int) (*config.File, diag.Problems) {
-	return config.OfSet(set.Spec, name, line)
+func Validate(set *addonset.Set, name string, line func(path ...string) int) (*config.File, diag.Problems) {
+	return config.OfSet(*set.Spec, name, line)
 }
 
 // Reference is a ConfigMap or a Secret in a set's namespace.
@@ -47,7 +45,7 @@ type Reference struct {
 	Name string `json:"name"`
 }
 
-func References(set *v1alpha1.AddonSet) (all []Reference) {
+func References(set *addonset.Set) (all []Reference) {
 	if keys := set.Spec.Decryption; keys != nil {
 		all = append(all, Reference{Kind: "Secret", Name: keys.SecretRef.Name})
 	}
@@ -70,7 +68,7 @@ type Taken struct {
 }
 
 // Take pins a set's sources. Those that are as in known, which may be nil, are not checked again.
-func (s Sources) Take(ctx context.Context, set *v1alpha1.AddonSet, file *config.File, known *Snapshot) Taken {
+func (s Sources) Take(ctx context.Context, set *addonset.Set, file *config.File, known *Snapshot) Taken {
 	sources := addon.Listed(file.Entries())
 	t := Taken{broken: map[string]bool{}, all: Snapshot{
 		Version: formatVersion, Variables: Variables{file.Vars, file.VarsFrom, file.Environments, file.Environment}, ReserveIPs: file.ReserveIPs, Addons: make([]Pinned, len(sources)),
@@ -130,7 +128,7 @@ func (t Taken) Over(base *Snapshot) *Snapshot {
 	return over
 }
 
-func (s Sources) pin(ctx context.Context, set *v1alpha1.AddonSet, source addon.Source) (p Pinned, problems diag.Problems) {
+func (s Sources) pin(ctx context.Context, set *addonset.Set, source addon.Source) (p Pinned, problems diag.Problems) {
 	p.Addon = source.Addon
 	var err error
 	switch from := source.Source; {
@@ -188,7 +186,7 @@ func (p Pinned) checkChartIsAlone() error {
 }
 
 // try finds the faults that show without a cluster, so that no rollout begins with them.
-func (s Sources) try(ctx context.Context, set *v1alpha1.AddonSet, source addon.Source, p Pinned) diag.Problems {
+func (s Sources) try(ctx context.Context, set *addonset.Set, source addon.Source, p Pinned) diag.Problems {
 	dir, err := os.MkdirTemp("", "garboard-revision-")
 	if err != nil {
 		return unusable(source, err)
@@ -208,28 +206,28 @@ func unusable(source addon.Source, err error) diag.Problems {
 	}}
 }
 
-func (s Sources) get(ctx context.Context, set *v1alpha1.AddonSet, kind, name string, into client.Object) error {
-	err := s.Reader.Get(ctx, client.ObjectKey{Namespace: set.Namespace, Name: name}, into)
+func (s Sources) get(ctx context.Context, set *addonset.Set, kind, name string, into client.Object) error {
+	err := s.Reader.Get(ctx, client.ObjectKey{Namespace: set.SourceNamespace(), Name: name}, into)
 	if apierrors.IsNotFound(err) {
-		return fmt.Errorf("%s %s/%s does not exist", kind, set.Namespace, name)
+		return fmt.Errorf("%s %s/%s does not exist", kind, set.SourceNamespace(), name)
 	}
 	return err
 }
 
 // secret refuses what the controller can read only because it is the controller.
-func (s Sources) secret(ctx context.Context, set *v1alpha1.AddonSet, name string) (*corev1.Secret, error) {
+func (s Sources) secret(ctx context.Context, set *addonset.Set, name string) (*corev1.Secret, error) {
 	secret := &corev1.Secret{}
 	if err := s.get(ctx, set, "Secret", name, secret); err != nil {
 		return nil, err
 	}
 	refused := []corev1.SecretType{corev1.SecretTypeServiceAccountToken, corev1.SecretTypeBootstrapToken, secretType, "cluster.x-k8s.io/secret"}
 	if slices.Contains(refused, secret.Type) || secret.Labels[v1alpha1.LabelCluster] == "true" || strings.HasSuffix(name, member.KubeconfigSuffix) {
-		return nil, fmt.Errorf("the Secret %s/%s holds a cluster's credentials or a revision, which no source may use", set.Namespace, name)
+		return nil, fmt.Errorf("the Secret %s/%s holds a cluster's credentials or a revision, which no source may use", set.SourceNamespace(), name)
 	}
 	return secret, nil
 }
 
-func (s Sources) fetch(ctx context.Context, set *v1alpha1.AddonSet, source *addon.Source, nested []fetch.Pin) diag.Problems {
+func (s Sources) fetch(ctx context.Context, set *addonset.Set, source *addon.Source, nested []fetch.Pin) diag.Problems {
 	tenant := &fetch.Tenant{AllowedHosts: s.AllowedHosts, Owner: source.Source.DeepCopy()}
 	if ref := source.Source.SecretRef; ref != nil {
 		secret, err := s.secret(ctx, set, ref.Name)
@@ -246,7 +244,7 @@ func (s Sources) fetch(ctx context.Context, set *v1alpha1.AddonSet, source *addo
 }
 
 // bring makes a source local, and confines it to its own files.
-func (s Sources) bring(ctx context.Context, set *v1alpha1.AddonSet, source *addon.Source, p Pinned, dir string) diag.Problems {
+func (s Sources) bring(ctx context.Context, set *addonset.Set, source *addon.Source, p Pinned, dir string) diag.Problems {
 	if from := p.Source; from.ConfigMap == nil && from.Secret == nil {
 		source.Path = ""
 	} else {

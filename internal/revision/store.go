@@ -14,7 +14,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 )
 
 const (
@@ -52,14 +55,15 @@ const (
 
 // Owner is a set, as the objects that it owns know it.
 type Owner struct {
+	// Namespace holds its revisions.
 	Namespace string
 	// Label is its value of LabelSet.
 	Label string
 	Ref   metav1.OwnerReference
 }
 
-func OwnerOf(set *v1alpha1.AddonSet) Owner {
-	return Owner{set.Namespace, set.Name, metav1.OwnerReference{APIVersion: v1alpha1.APIVersion, Kind: v1alpha1.KindAddonSet, Name: set.Name, UID: set.UID}}
+func OwnerOf(set *addonset.Set) Owner {
+	return Owner{set.SourceNamespace(), set.Name, metav1.OwnerReference{APIVersion: v1alpha1.APIVersion, Kind: set.Kind, Name: set.Name, UID: set.UID}}
 }
 
 // Meta returns the metadata of an object that is found by its set, and goes with it.
@@ -78,13 +82,22 @@ func (o Owner) Owns(owned metav1.Object) bool {
 func (o Owner) BindingName(cluster string) string {
 	const longestPrefix = 240
 	prefix := o.Label + "-" + cluster
+	if o.Ref.Kind == v1alpha1.KindClusterAddonSet {
+		prefix = "cluster." + prefix
+		cluster += "/" + o.Ref.Kind
+	}
 	sum := sha256.Sum256([]byte(o.Label + "/" + cluster))
 	return fmt.Sprintf("%s-%x", strings.TrimRight(prefix[:min(len(prefix), longestPrefix)], ".-"), sum[:3])
 }
 
-// NewBinding returns the set's binding for a cluster, with no revision yet.
-func (o Owner) NewBinding(cluster string) *v1alpha1.AddonBinding {
-	return &v1alpha1.AddonBinding{ObjectMeta: o.Meta(o.BindingName(cluster)), Spec: v1alpha1.AddonBindingSpec{Set: o.Ref.Name, Cluster: cluster}}
+// NewBinding returns the set's binding for a cluster, with no revision yet. It lies in the cluster's namespace.
+func (o Owner) NewBinding(cluster types.NamespacedName) *v1alpha1.AddonBinding {
+	b := &v1alpha1.AddonBinding{ObjectMeta: o.Meta(o.BindingName(cluster.Name)), Spec: v1alpha1.AddonBindingSpec{Set: o.Ref.Name, Cluster: cluster.Name}}
+	b.Namespace = cluster.Namespace
+	if o.Ref.Kind != v1alpha1.KindAddonSet {
+		b.Spec.SetKind = o.Ref.Kind
+	}
+	return b
 }
 
 // The UID keeps a set that is made again from meeting its predecessor's revisions.
@@ -196,27 +209,27 @@ func (i Info) Delete(ctx context.Context, writer client.Writer) error {
 
 // RollBack marks a set to stay at a revision until there is one after latest. A mark leaves the spec
 // alone, which a GitOps tool would put back, and the sources too, which may be someone else's.
-func RollBack(ctx context.Context, writer client.Writer, set *v1alpha1.AddonSet, latest, to int64) error {
+func RollBack(ctx context.Context, writer client.Writer, set *addonset.Set, latest, to int64) error {
 	before := set.DeepCopy()
 	if to == latest {
 		delete(set.Annotations, v1alpha1.AnnotationRollbackTo)
 		delete(set.Annotations, v1alpha1.AnnotationRollbackFrom)
 	} else {
-		metav1.SetMetaDataAnnotation(&set.ObjectMeta, v1alpha1.AnnotationRollbackTo, strconv.FormatInt(to, 10))
-		metav1.SetMetaDataAnnotation(&set.ObjectMeta, v1alpha1.AnnotationRollbackFrom, strconv.FormatInt(latest, 10))
+		metav1.SetMetaDataAnnotation(set.ObjectMeta, v1alpha1.AnnotationRollbackTo, strconv.FormatInt(to, 10))
+		metav1.SetMetaDataAnnotation(set.ObjectMeta, v1alpha1.AnnotationRollbackFrom, strconv.FormatInt(latest, 10))
 	}
-	return PatchSet(ctx, writer, set, before)
+	return set.Patch(ctx, writer, before)
 }
 
 // Marked reads one of those marks. One that is no number reads as 0, which is no revision.
-func Marked(set *v1alpha1.AddonSet, key string) (number int64, is bool) {
+func Marked(set *addonset.Set, key string) (number int64, is bool) {
 	text, is := set.Annotations[key]
 	number, _ = strconv.ParseInt(text, 10, 64)
 	return number, is
 }
 
 // Pick checks a revision to go back to. For 0 it picks the last good one before the current.
-func Pick(set *v1alpha1.AddonSet, wanted int64) (int64, error) {
+func Pick(set *addonset.Set, wanted int64) (int64, error) {
 	status := set.Status
 	if wanted == 0 && status.LastGoodRevision < status.Revision {
 		wanted = status.LastGoodRevision
@@ -233,10 +246,4 @@ func Pick(set *v1alpha1.AddonSet, wanted int64) (int64, error) {
 		return 0, fmt.Errorf("set %s has no good revision before %d", set.Name, status.Revision)
 	}
 	return 0, fmt.Errorf("set %s has no revision %d", set.Name, wanted)
-}
-
-// PatchSet sends only what has changed. An update would respell the user's spec, take
-// its fields, and erase those that this release does not know.
-func PatchSet(ctx context.Context, writer client.Writer, set, before *v1alpha1.AddonSet) error {
-	return writer.Patch(ctx, set, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }

@@ -12,7 +12,10 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/revision"
 	"garboard.dev/garboard/test/sandbox"
 )
@@ -87,7 +90,7 @@ func TestDashboardShowsHaltsDriftAndAStoppedController(t *testing.T) {
 func (f *fleetStory) report(set *v1alpha1.AddonSet, cluster string, fights []v1alpha1.Cause, addons ...v1alpha1.AddonStatus) {
 	b := f.binding(set.Name, cluster)
 	if b.Name == "" {
-		b = *revision.OwnerOf(set).NewBinding(cluster)
+		b = *revision.OwnerOf(addonset.Of(set)).NewBinding(types.NamespacedName{Namespace: set.Namespace, Name: cluster})
 		b.Spec.Revision = set.Status.Revision
 		f.must(f.api.Create(f.t.Context(), &b))
 	}

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/revision"
 	"garboard.dev/garboard/test/sandbox"
 )
@@ -49,7 +50,7 @@ func (f *fleetStory) sampleFleet() []*v1alpha1.AddonBinding {
 			labels["ring"] = "early"
 		}
 		all[i] = &v1alpha1.AddonBinding{
-			ObjectMeta: revision.OwnerOf(set).Meta(name), Spec: v1alpha1.AddonBindingSpec{Set: "base", Cluster: name, Revision: status.Revision, Baseline: &v1alpha1.Baseline{}},
+			ObjectMeta: revision.OwnerOf(addonset.Of(set)).Meta(name), Spec: v1alpha1.AddonBindingSpec{Set: "base", Cluster: name, Revision: status.Revision, Baseline: &v1alpha1.Baseline{}},
 		}
 		writes.Go(func() error {
 			return f.api.Create(f.t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: f.name, Name: name, Labels: labels}})

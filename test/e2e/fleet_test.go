@@ -179,8 +179,8 @@ func TestClusterAPIComesLateAndChangesItsVersion(t *testing.T) {
 	t.Parallel()
 	management := sandbox.New(t, sandbox.Options{})
 	command(t, "controller", "--kubeconfig", management.Kubeconfig()).exits(1).says("garboard install --crds-only")
-	command(t, "install", "--crds-only", "--kubeconfig", management.Kubeconfig()).exits(0).says("garboard-crds  2 created")
-	command(t, "install", testImage, "--kubeconfig", management.Kubeconfig()).exits(0).says("garboard-crds  2 unchanged").neverSays("Warning")
+	command(t, "install", "--crds-only", "--kubeconfig", management.Kubeconfig()).exits(0).says("garboard-crds  3 created")
+	command(t, "install", testImage, "--kubeconfig", management.Kubeconfig()).exits(0).says("garboard-crds  3 unchanged").neverSays("Warning")
 	command(t, "install", testImage, "--openstack", "--default-class", "--cluster-id", "clone", "--kubeconfig", management.Kubeconfig()).
 		exits(0).says("garboard-openstack").neverSays("Warning", "pruned")
 	f := managedBy(t, management)

@@ -18,7 +18,7 @@ export function build(entries, only) {
   const rows = (fleet ? clusterRows(scope, of('binding')) : of('addon').map(addonRow)).sort(byKey);
   const addons = new Set(scope.flatMap((set) => set.addons ?? []));
   for (const row of rows) row.cells.forEach((_, addon) => addons.add(addon));
-  return {head, fleet, sets, scope, rows, addons: [...addons], spread: new Set(sets.map((set) => set.namespace)).size > 1};
+  return {head, fleet, sets, scope, rows, addons: [...addons], spread: new Set([...sets, ...rows].map((one) => one.namespace).filter(Boolean)).size > 1};
 }
 
 function clusterRows(sets, bindings) {

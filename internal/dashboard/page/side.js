@@ -30,12 +30,12 @@ function toneOf({troubled, reason}) {
 
 function card(set, model, view) {
   const chosen = view.set === set.id;
-  const kind = set.kind === 'AddonSet' ? set.revision && `revision ${set.revision}` : set.kind;
+  const kind = [set.kind !== 'AddonSet' && set.kind, set.revision && `revision ${set.revision}`].filter(Boolean).join(', ');
   const reason = set.reason.replace(/(?<=[a-z])[A-Z]/g, ' $&').toLowerCase();
   return el('div.card', {key: set.id, 'data-set': set.id},
     el('button.set', {'aria-pressed': chosen, go: {set: chosen ? '' : set.id, stage: '', cause: '', addon: ''}},
       el('span.line', null,
-        el('strong', null, model.spread && el('span.soft', null, set.namespace + '/'), set.name), el('span.soft.whole', null, kind), badge(toneOf(set), reason)),
+        el('strong', null, model.spread && !!set.namespace && el('span.soft', null, set.namespace + '/'), set.name), el('span.soft.whole', null, kind), badge(toneOf(set), reason)),
       el('span.message', {title: set.message}, set.message)),
     (set.steering ?? []).map((line) => el('p.steering', null, line)),
     hint(set.nextStep),

@@ -21,6 +21,8 @@ func (v *visit) assign(ctx context.Context) {
 			b.stop(v1alpha1.StateSuspended, diag.Problem{Code: "suspended", Message: "the set is suspended"})
 		case v.member.Paused:
 			b.stop(v1alpha1.StateSuspended, diag.Problem{Code: v1alpha1.CodePaused, Message: "the cluster is paused"})
+		case b.info.OutOfReach && !b.clearing():
+			b.stop(v1alpha1.StateWaiting, diag.Problem{Code: "out-of-reach", Message: "namespaceSelector does not pick the cluster's namespace, so it is leaving the set"})
 		case !b.clearing():
 			loaded := v.revisions.get(v.member.NamespacedName, b.info.CacheKey, b.Set)
 			inUse = append(inUse, b.info.CacheKey)

@@ -190,7 +190,7 @@ func (v *visit) tellNews(ctx context.Context) {
 		if o.Action == outcome.Pruned {
 			e.Reason, e.Note = v1alpha1.EventPruned, fmt.Sprintf("%s of add-on %s was deleted", o.ID, o.Addon)
 		} else {
-			v.Repairs.WithLabelValues(b.Namespace, b.Spec.Set).Inc()
+			v.Repairs.WithLabelValues(b.info.Object.GetNamespace(), b.Spec.Set).Inc()
 			e.Reason, e.Note = v1alpha1.EventRepaired, conditions.Clip(fmt.Sprintf("%s: %s", o.ID, o.Drift), conditions.MaxNote)
 			e.Annotations[v1alpha1.AnnotationDrift] = e.Note
 			related.FieldPath = fmt.Sprintf("%.8x", sha256.Sum256([]byte(e.Note)))

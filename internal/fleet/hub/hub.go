@@ -69,6 +69,8 @@ type Hub struct {
 	Repairs *prometheus.CounterVec
 
 	events events.AnnotatedEventRecorder
+	// wide is closed once ClusterAddonSets are served.
+	wide chan struct{}
 }
 
 // New adds the hub's caches and tasks to a manager.
@@ -82,7 +84,7 @@ func New(ctx context.Context, m manager.Manager, opts Options) (_ *Hub, err erro
 	}
 	h.Tasks.ctx, h.Tasks.stop = context.WithCancel(ctx)
 	h.Clusters, err = h.Follow(member.ClusterKind().Group, "clusters", member.Trim)
-	return h, errors.Join(err, m.Add(h.Tasks))
+	return h, errors.Join(err, m.Add(h.Tasks), h.awaitWide(ctx))
 }
 
 func partial(kind string) *metav1.PartialObjectMetadata {
@@ -96,10 +98,10 @@ func (h *Hub) Metadata(ctx context.Context, kind, namespace, name string) (*meta
 }
 
 // Version changes whenever a set's spec or one of its sources does.
-func (h *Hub) Version(ctx context.Context, set metav1.Object, sources []revision.Reference) (string, error) {
+func (h *Hub) Version(ctx context.Context, set metav1.Object, namespace string, sources []revision.Reference) (string, error) {
 	versions := []string{fmt.Sprint(set.GetUID(), " ", set.GetGeneration())}
 	for _, ref := range sources {
-		found, err := h.Metadata(ctx, ref.Kind, set.GetNamespace(), ref.Name)
+		found, err := h.Metadata(ctx, ref.Kind, namespace, ref.Name)
 		if err != nil {
 			return "", err
 		}
@@ -108,12 +110,17 @@ func (h *Hub) Version(ctx context.Context, set metav1.Object, sources []revision
 	return strings.Join(versions, " "), nil
 }
 
+// Members takes the empty namespace for all.
 func (h *Hub) Members(ctx context.Context, namespace string) ([]member.Member, error) {
 	clusters, err := h.Clusters.List(namespace)
 	if err != nil {
 		return nil, err
 	}
-	return member.In(ctx, h.Client, namespace, clusters)
+	members, err := member.In(ctx, h.Client, namespace, clusters)
+	for i := range members {
+		err = cmp.Or(err, h.label(ctx, &members[i]))
+	}
+	return members, err
 }
 
 // Member returns nil if there is no such cluster.
@@ -121,7 +128,7 @@ func (h *Hub) Member(ctx context.Context, key types.NamespacedName) (*member.Mem
 	cluster, unknown := h.Clusters.Get(key.Namespace, key.Name)
 	secret, err := h.Metadata(ctx, "Secret", key.Namespace, key.Name)
 	if m := member.Of(cluster, secret); m != nil {
-		return m, err
+		return m, cmp.Or(err, h.label(ctx, m))
 	}
 	return nil, cmp.Or(unknown, err)
 }
@@ -135,7 +142,7 @@ func (h *Hub) Bindings(ctx context.Context, namespace string, which client.ListO
 
 func (h *Hub) ClustersOf(ctx context.Context, namespace string, which client.ListOption) (requests []reconcile.Request) {
 	for _, b := range h.Bindings(ctx, namespace, which) {
-		requests = append(requests, Request(namespace, b.Spec.Cluster)...)
+		requests = append(requests, Request(b.Namespace, b.Spec.Cluster)...)
 	}
 	return requests
 }

@@ -17,7 +17,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	strict "sigs.k8s.io/json"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/config"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/inventory"
@@ -37,20 +40,27 @@ type Draft struct {
 	secrets    map[client.ObjectKey]*corev1.Secret
 	// entries holds the Clusters, and the Secrets that stand for one.
 	entries []*object.Object
+	// namespaces holds the labels of the Namespaces in the files.
+	namespaces map[string]labels.Set
 }
 
 // DraftSet is a valid set.
 type DraftSet struct {
-	*v1alpha1.AddonSet
+	*addonset.Set
 	File *config.File
 }
 
 // NewDraft puts objects that name no namespace into the given one.
 func NewDraft(ctx context.Context, live client.Reader, namespace string, objects []*object.Object) (*Draft, error) {
 	d := &Draft{Reader: live, configMaps: map[client.ObjectKey]*corev1.ConfigMap{}, secrets: map[client.ObjectKey]*corev1.Secret{}}
+	d.namespaces = map[string]labels.Set{}
 	var problems diag.Problems
 	namespaces := map[string]bool{}
 	for _, o := range objects {
+		if o.ID().Is(object.Namespace) {
+			d.namespaces[o.GetName()] = labels.Merge(o.GetLabels(), labels.Set{corev1.LabelMetadataName: o.GetName()})
+			continue
+		}
 		o.SetNamespace(cmp.Or(o.GetNamespace(), namespace))
 		if isEntry(o) {
 			namespaces[o.GetNamespace()] = true
@@ -71,13 +81,11 @@ func NewDraft(ctx context.Context, live client.Reader, namespace string, objects
 			}
 		}
 	}
-	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
-		found, err := d.addAffected(ctx, live, namespace)
-		if err != nil {
-			return nil, err
-		}
-		problems = append(problems, found...)
+	found, err := d.addAffected(ctx, slices.Sorted(maps.Keys(namespaces)))
+	if err != nil {
+		return nil, err
 	}
+	problems = append(problems, found...)
 	if len(problems) == 0 && len(d.Sets) == 0 {
 		problems = diag.Problems{{Message: "the files hold no AddonSet, and no source or cluster that one uses", Hint: "Check the files, and -n."}}
 	}
@@ -87,33 +95,44 @@ func NewDraft(ctx context.Context, live client.Reader, namespace string, objects
 	return d, nil
 }
 
-// addAffected adds the live sets of a namespace that the files feed, or whose clusters they state.
-func (d *Draft) addAffected(ctx context.Context, live client.Reader, namespace string) (problems diag.Problems, _ error) {
-	var all v1alpha1.AddonSetList
-	if err := live.List(ctx, &all, client.InNamespace(namespace)); err != nil && !meta.IsNoMatchError(err) {
+// addAffected adds the live sets that the files feed, or whose clusters they state. The files' objects lie in some namespaces.
+func (d *Draft) addAffected(ctx context.Context, namespaces []string) (problems diag.Problems, _ error) {
+	all, err := addonset.ListWide(ctx, d.Reader)
+	if err != nil && !addonset.Unavailable(err) {
 		return nil, err
 	}
-	for _, set := range all.Items {
-		covers, err := d.coversEntry(ctx, &set)
+	for _, namespace := range namespaces {
+		more, err := addonset.List(ctx, d.Reader, client.InNamespace(namespace))
+		if err != nil && !meta.IsNoMatchError(err) {
+			return nil, err
+		}
+		all = append(all, more...)
+	}
+	for _, set := range all {
+		covers, err := d.coversEntry(ctx, set)
 		if err != nil {
 			return nil, err
 		}
-		if !d.states(&set) && (covers || d.feeds(&set)) {
-			problems = append(problems, d.add(&set, revision.Place(&set), nil)...)
+		if !d.states(set) && (covers || d.feeds(set) || (set.Wide() && len(d.namespaces) > 0)) {
+			problems = append(problems, d.add(set, set.Place(), nil)...)
 		}
 	}
 	return problems, nil
 }
 
 func (d *Draft) addStated(o *object.Object) diag.Problems {
-	if o.GetAPIVersion() != v1alpha1.APIVersion || o.GetKind() != v1alpha1.KindAddonSet {
+	set := addonset.Of(&v1alpha1.AddonSet{})
+	if o.GetKind() == v1alpha1.KindClusterAddonSet {
+		o.SetNamespace("")
+		set = addonset.From(&v1alpha1.ClusterAddonSet{})
+	}
+	if o.GetAPIVersion() != v1alpha1.APIVersion || o.GetKind() != set.Kind {
 		return diag.Problems{{Pos: o.Pos, Message: "this is not an AddonSet of " + v1alpha1.APIVersion, Hint: "Correct apiVersion and kind, or upgrade Garboard."}}
 	}
 	if len(validation.IsDNS1123Subdomain(o.GetName()))+len(validation.IsValidLabelValue(o.GetName())) > 0 {
 		return diag.Problems{{Pos: o.At("metadata", "name"), Message: "this cannot name a set", Hint: "Use at most 63 lower-case letters, digits, dots and dashes."}}
 	}
-	set := &v1alpha1.AddonSet{}
-	if problems := decode(o, set); len(problems) > 0 {
+	if problems := decode(o, set.Object); len(problems) > 0 {
 		return problems
 	}
 	if err := rollout.Check(set.Spec.Rollout, time.Now()); err != nil {
@@ -122,24 +141,30 @@ func (d *Draft) addStated(o *object.Object) diag.Problems {
 	if _, err := member.Selector(set.Spec.ClusterSelector); err != nil {
 		return diag.Problems{{Pos: o.At("spec", "clusterSelector"), Message: err.Error(), Hint: "Name labels under matchLabels."}}
 	}
+	if _, err := set.Selector(); err != nil {
+		return diag.Problems{{Pos: o.At("spec", "namespaceSelector"), Message: err.Error(), Hint: "Name labels under matchLabels."}}
+	}
+	if set.SourceNamespace() == "" {
+		return diag.Problems{{Pos: o.At("spec"), Message: "sourceNamespace is missing", Hint: "Name the namespace for the set's sources and revisions."}}
+	}
 	set.Spec.InventoryNamespace = cmp.Or(set.Spec.InventoryNamespace, inventory.DefaultNamespace)
 	return d.add(set, o.Pos.File, func(path ...string) int { return o.At(append([]string{"spec"}, path...)...).Line })
 }
 
-func (d *Draft) add(set *v1alpha1.AddonSet, name string, line func(path ...string) int) diag.Problems {
+func (d *Draft) add(set *addonset.Set, name string, line func(path ...string) int) diag.Problems {
 	file, problems := revision.Validate(set, name, line)
 	d.Sets = append(d.Sets, DraftSet{set, file})
 	return problems
 }
 
-func (d *Draft) states(set *v1alpha1.AddonSet) bool {
-	return slices.ContainsFunc(d.Sets, func(stated DraftSet) bool { return revision.Place(stated.AddonSet) == revision.Place(set) })
+func (d *Draft) states(set *addonset.Set) bool {
+	return slices.ContainsFunc(d.Sets, func(stated DraftSet) bool { return stated.Place() == set.Place() })
 }
 
 // feeds reports whether the files hold a source of a set.
-func (d *Draft) feeds(set *v1alpha1.AddonSet) bool {
+func (d *Draft) feeds(set *addonset.Set) bool {
 	return slices.ContainsFunc(revision.References(set), func(ref revision.Reference) bool {
-		key := client.ObjectKey{Namespace: set.Namespace, Name: ref.Name}
+		key := client.ObjectKey{Namespace: set.SourceNamespace(), Name: ref.Name}
 		return (ref.Kind == "ConfigMap" && d.configMaps[key] != nil) || (ref.Kind == "Secret" && d.secrets[key] != nil)
 	})
 }
@@ -165,22 +190,26 @@ func decode(o *object.Object, into client.Object) (problems diag.Problems) {
 	return problems
 }
 
-// List implements client.Reader. Of the options, only the namespace applies to the sets in the files.
+// List implements client.Reader. Of the options, only the namespace applies to the objects in the files.
 func (d *Draft) List(ctx context.Context, into client.ObjectList, opts ...client.ListOption) error {
 	err := d.Reader.List(ctx, into, opts...)
 	namespace := new(client.ListOptions).ApplyOptions(opts).Namespace
 	d.putEntries(into, namespace)
-	all, ok := into.(*v1alpha1.AddonSetList)
-	if !ok || err != nil {
-		return err
-	}
 	for _, set := range d.Sets {
-		if namespace == "" || set.Namespace == namespace {
-			others := slices.DeleteFunc(all.Items, func(live v1alpha1.AddonSet) bool { return revision.Place(&live) == revision.Place(set.AddonSet) })
-			all.Items = slices.Concat(others, []v1alpha1.AddonSet{*set.AddonSet})
+		switch list := into.(type) {
+		case *v1alpha1.AddonSetList:
+			if stated, is := set.Object.(*v1alpha1.AddonSet); is && set.Namespace == cmp.Or(namespace, set.Namespace) {
+				others := slices.DeleteFunc(list.Items, func(live v1alpha1.AddonSet) bool { return client.ObjectKeyFromObject(&live) == set.Key() })
+				list.Items = slices.Concat(others, []v1alpha1.AddonSet{*stated})
+			}
+		case *v1alpha1.ClusterAddonSetList:
+			if stated, is := set.Object.(*v1alpha1.ClusterAddonSet); is {
+				others := slices.DeleteFunc(list.Items, func(live v1alpha1.ClusterAddonSet) bool { return live.Name == set.Name })
+				list.Items = slices.Concat(others, []v1alpha1.ClusterAddonSet{*stated})
+			}
 		}
 	}
-	return nil
+	return err
 }
 
 func (d *Draft) Get(ctx context.Context, key client.ObjectKey, into client.Object, opts ...client.GetOption) error {

@@ -3,6 +3,7 @@ package preview
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/fleet/hub"
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/object"
@@ -22,7 +24,7 @@ func isEntry(o *object.Object) bool {
 }
 
 // coversEntry reports whether a set picks one of the clusters in the files, or has it now.
-func (d *Draft) coversEntry(ctx context.Context, set *v1alpha1.AddonSet) (bool, error) {
+func (d *Draft) coversEntry(ctx context.Context, set *addonset.Set) (bool, error) {
 	if len(d.entries) == 0 {
 		return false, nil
 	}
@@ -30,11 +32,35 @@ func (d *Draft) coversEntry(ctx context.Context, set *v1alpha1.AddonSet) (bool, 
 	if err := d.Reader.List(ctx, &bound, client.InNamespace(set.Namespace), hub.OfSet(set.Name)); err != nil && !meta.IsNoMatchError(err) {
 		return false, err
 	}
-	selector, _ := member.Selector(set.Spec.ClusterSelector) // One that is not valid matches nothing.
+	selector, _ := set.Selector() // One that is not valid matches nothing.
+	namespaces, err := namespaceLabels(ctx, d, set.Wide())
 	return slices.ContainsFunc(d.entries, func(entry *object.Object) bool {
-		has := slices.ContainsFunc(bound.Items, func(b v1alpha1.AddonBinding) bool { return b.Spec.Cluster == entry.GetName() })
-		return entry.GetNamespace() == set.Namespace && (has || selector.Matches(labels.Set(entry.GetLabels())))
-	}), nil
+		m := member.Member{NamespacedName: client.ObjectKeyFromObject(entry), Labels: entry.GetLabels(), NamespaceLabels: namespaces[entry.GetNamespace()]}
+		return selector.Matches(m) || isBound(set, bound.Items, m)
+	}), err
+}
+
+func isBound(set *addonset.Set, bindings []v1alpha1.AddonBinding, m member.Member) bool {
+	return slices.ContainsFunc(bindings, func(b v1alpha1.AddonBinding) bool {
+		return addonset.KeyOf(&b) == set.Key() && b.Namespace == m.Namespace && b.Spec.Cluster == m.Name
+	})
+}
+
+// namespaceLabels asks only if they are needed, since a tenant may not list Namespaces.
+func namespaceLabels(ctx context.Context, reader client.Reader, needed bool) (map[string]labels.Set, error) {
+	if !needed {
+		return nil, nil
+	}
+	list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "NamespaceList"}}
+	err := reader.List(ctx, list)
+	all := map[string]labels.Set{}
+	for _, namespace := range list.Items {
+		all[namespace.Name] = namespace.Labels
+	}
+	if draft, is := reader.(*Draft); is {
+		maps.Copy(all, draft.namespaces)
+	}
+	return all, err
 }
 
 // putEntries puts the clusters in the files into a list of a namespace's Clusters, or of its Secrets.
@@ -46,13 +72,17 @@ func (d *Draft) putEntries(into client.ObjectList, namespace string) {
 		switch list := into.(type) {
 		case *unstructured.UnstructuredList:
 			if entry.GetKind()+"List" == list.GetKind() || entry.GetKind() == list.GetKind() {
-				others := slices.DeleteFunc(list.Items, func(live unstructured.Unstructured) bool { return live.GetName() == entry.GetName() })
+				others := slices.DeleteFunc(list.Items, func(live unstructured.Unstructured) bool {
+					return client.ObjectKeyFromObject(&live) == client.ObjectKeyFromObject(entry)
+				})
 				list.Items = slices.Concat(others, []unstructured.Unstructured{{Object: entry.Copy().Object}})
 			}
 		case *metav1.PartialObjectMetadataList:
-			if entry.ID().Is(object.Secret) {
+			if entry.ID().Is(object.Secret) && list.Kind != "NamespaceList" {
 				stated := metav1.ObjectMeta{Namespace: entry.GetNamespace(), Name: entry.GetName(), Labels: entry.GetLabels(), Annotations: entry.GetAnnotations()}
-				others := slices.DeleteFunc(list.Items, func(live metav1.PartialObjectMetadata) bool { return live.Name == entry.GetName() })
+				others := slices.DeleteFunc(list.Items, func(live metav1.PartialObjectMetadata) bool {
+					return client.ObjectKeyFromObject(&live) == client.ObjectKeyFromObject(entry)
+				})
 				list.Items = slices.Concat(others, []metav1.PartialObjectMetadata{{ObjectMeta: stated}})
 			}
 		}

@@ -5,12 +5,13 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/config"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/fleet/hub"
@@ -29,17 +30,17 @@ type Previewer struct {
 }
 
 // AddonSet returns a dry run for each cluster that the set matches, or would be cleared from, by name.
-func (p Previewer) AddonSet(ctx context.Context, set *v1alpha1.AddonSet, file *config.File) (map[string]*outcome.Result, error) {
-	selector, err := member.Selector(set.Spec.ClusterSelector)
+func (p Previewer) AddonSet(ctx context.Context, set *addonset.Set, file *config.File) (map[string]*outcome.Result, error) {
+	selector, err := set.Selector()
 	if err != nil {
 		return nil, err
 	}
-	var all v1alpha1.AddonSetList
-	var bound v1alpha1.AddonBindingList
-	if here := client.InNamespace(set.Namespace); sets.Prunes(set) {
-		err = cmp.Or(p.Reader.List(ctx, &all, here), p.Reader.List(ctx, &bound, here, hub.OfSet(set.Name)))
+	all, bound, err := p.neighbours(ctx, set)
+	if err != nil {
+		return nil, err
 	}
-	if err != nil && !meta.IsNoMatchError(err) {
+	namespaces, err := namespaceLabels(ctx, p.Reader, set.Wide())
+	if err != nil {
 		return nil, err
 	}
 	sources := revision.Sources{Reader: p.Reader, AllowedHosts: []string{"*"}}
@@ -57,15 +58,35 @@ func (p Previewer) AddonSet(ctx context.Context, set *v1alpha1.AddonSet, file *c
 		return nil, problems.For(diag.Preview)
 	}
 	return p.Run(ctx, set.Namespace, func(m member.Member) (*worker.Assignment, bool) {
-		if selector.Matches(m.Labels) {
-			return sets.Assignment(set, opened, set.Spec.AllowMassPrune, m, all.Items), true
+		m.NamespaceLabels = namespaces[m.Namespace]
+		if selector.Matches(m) {
+			return sets.Assignment(set, opened, set.Spec.AllowMassPrune, m, all), true
 		}
-		leaves := slices.ContainsFunc(bound.Items, func(b v1alpha1.AddonBinding) bool { return b.Spec.Cluster == m.Name })
-		return sets.Assignment(set, nil, false, m, all.Items), leaves
+		return sets.Assignment(set, nil, false, m, all), isBound(set, bound, m)
 	})
 }
 
-// Run returns a dry run for each of a namespace's clusters that is concerned. With a nil assignment, there is nothing to do there.
+// neighbours returns the sets that may take over what a set deletes, and its bindings.
+func (p Previewer) neighbours(ctx context.Context, set *addonset.Set) ([]*addonset.Set, []v1alpha1.AddonBinding, error) {
+	if !sets.Prunes(set) {
+		return nil, nil, nil
+	}
+	list := addonset.List
+	if set.Wide() {
+		list = addonset.ListWide
+	}
+	here := client.InNamespace(set.Namespace)
+	all, err := list(ctx, p.Reader, here)
+	var bound v1alpha1.AddonBindingList
+	err = cmp.Or(err, p.Reader.List(ctx, &bound, here, hub.OfSet(set.Name)))
+	if meta.IsNoMatchError(err) {
+		err = nil
+	}
+	return all, bound.Items, err
+}
+
+// Run returns a dry run for each of a namespace's clusters that is concerned. For the empty namespace, which is all, names include theirs.
+// With a nil assignment, there is nothing to do there.
 func (p Previewer) Run(ctx context.Context, namespace string, assign func(member.Member) (_ *worker.Assignment, concerned bool)) (map[string]*outcome.Result, error) {
 	managed, _, err := member.List(ctx, p.Reader, member.ClusterKind(), namespace)
 	if err != nil {
@@ -74,14 +95,15 @@ func (p Previewer) Run(ctx context.Context, namespace string, assign func(member
 	members, err := member.In(ctx, p.Reader, namespace, managed)
 	results := map[string]*outcome.Result{}
 	assignments := map[string]*worker.Assignment{}
+	name := func(m member.Member) string { return strings.TrimPrefix(m.NamespacedName.String(), namespace+"/") }
 	for _, m := range members {
 		if a, concerned := assign(m); concerned {
-			results[m.Name] = &outcome.Result{Done: true}
-			assignments[m.Name] = a
+			results[name(m)] = &outcome.Result{Done: true}
+			assignments[name(m)] = a
 		}
 	}
 	parallel.Each(members, hub.ClusterWorkers, func(m member.Member) {
-		if a, result := assignments[m.Name], results[m.Name]; a != nil {
+		if a, result := assignments[name(m)], results[name(m)]; a != nil {
 			crash := parallel.Catch(func() { *result = *worker.DryRun(ctx, p.Reader, p.UserAgent, m, a) })
 			if crash != nil {
 				*result = *outcome.Crashed(crash)

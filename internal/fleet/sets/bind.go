@@ -50,12 +50,12 @@ func (s *scope) readBindings(ctx context.Context) error {
 		switch {
 		case b.Name != s.owner.BindingName(b.Spec.Cluster):
 		case s.owner.Owns(&b):
-			s.bindings[b.Spec.Cluster] = &b
+			s.bindings[s.set.ClusterOf(&b)] = &b
 		default:
 			s.strays = append(s.strays, &b)
 		}
 	}
-	s.writes.observe(s.set)
+	s.writes.observe(s.set.Object)
 	if len(s.writes.versions) > 0 && s.now.Sub(s.writes.at) < cacheLag {
 		return hub.ErrBehind
 	}
@@ -67,23 +67,24 @@ func (s *scope) readBindings(ctx context.Context) error {
 func (s *scope) assign(specs map[string]v1alpha1.AddonBindingSpec) (changed []*v1alpha1.AddonBinding) {
 	deletes := s.set.Spec.DeletionPolicy == v1alpha1.DeletionDelete
 	for _, m := range s.members {
-		b, exists := s.bindings[m.Name]
-		spec, assigned := specs[m.Name]
+		name := s.nameOf(m)
+		b, exists := s.bindings[name]
+		spec, assigned := specs[name]
 		switch {
 		case exists && b.DeletionTimestamp == nil && (assigned || deletes != slices.Contains(b.Finalizers, v1alpha1.FinalizerPrune)):
 			b = b.DeepCopy()
 		case !exists && assigned:
-			b = s.owner.NewBinding(m.Name)
+			b = s.owner.NewBinding(m.NamespacedName)
 		default:
 			continue
 		}
 		metav1.SetMetaDataAnnotation(&b.ObjectMeta, annotationInventoryNamespace, inventoryNamespaceOf(b, s.set))
 		setFinalizer(b, deletes)
 		if assigned {
-			spec.Set, spec.Cluster = b.Spec.Set, b.Spec.Cluster
+			spec.Set, spec.SetKind, spec.Cluster = b.Spec.Set, b.Spec.SetKind, b.Spec.Cluster
 			b.Spec = spec
 		}
-		s.bindings[m.Name] = b
+		s.bindings[name] = b
 		changed = append(changed, b)
 	}
 	return changed

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/fleet/clusters"
 	"garboard.dev/garboard/internal/fleet/hub"
 	"garboard.dev/garboard/internal/fleet/worker"
@@ -33,46 +34,59 @@ import (
 // forbids a change of a set's inventoryNamespace, but Kubernetes 1.24 ignores that rule.
 const annotationInventoryNamespace = "garboard.dev/inventory-namespace"
 
-func inventoryNamespaceOf(b *v1alpha1.AddonBinding, set *v1alpha1.AddonSet) string {
+func inventoryNamespaceOf(b *v1alpha1.AddonBinding, set *addonset.Set) string {
 	return cmp.Or(b.Annotations[annotationInventoryNamespace], set.Spec.InventoryNamespace)
 }
 
 // Prunes reports whether a set's objects go when it no longer covers them.
-func Prunes(set *v1alpha1.AddonSet) bool {
+func Prunes(set *addonset.Set) bool {
 	_, moved := set.Annotations[member.AnnotationMoved]
-	return set.Spec.DeletionPolicy == v1alpha1.DeletionDelete && !moved && !controllerutil.ContainsFinalizer(set, metav1.FinalizerOrphanDependents)
+	return set.Spec.DeletionPolicy == v1alpha1.DeletionDelete && !moved && !controllerutil.ContainsFinalizer(set.Object, metav1.FinalizerOrphanDependents)
 }
 
-// list does not copy from the cache, so the sets must not be changed.
-func list(ctx context.Context, h *hub.Hub, namespace string) []v1alpha1.AddonSet {
-	var all v1alpha1.AddonSetList
-	_ = h.Client.List(ctx, &all, client.InNamespace(namespace), client.UnsafeDisableDeepCopy) // The cache fails only as it stops.
-	return all.Items
+// Kind is the clusters.Kind of AddonSets, or with Wide of ClusterAddonSets.
+type Kind struct {
+	Hub  *hub.Hub
+	Wide bool
 }
 
-// Kind is the clusters.Kind of AddonSets.
-type Kind struct{ Hub *hub.Hub }
-
-// Name is empty, as the first kind's bindings have it.
-func (Kind) Name() string { return "" }
+// Name is empty for AddonSets, as the first kind's bindings have it.
+func (k Kind) Name() string {
+	if k.Wide {
+		return v1alpha1.KindClusterAddonSet
+	}
+	return ""
+}
 
 func (k Kind) Watch(b *builder.Builder) {
 	termsChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		before, now := e.ObjectOld.(*v1alpha1.AddonSet).Status, e.ObjectNew.(*v1alpha1.AddonSet).Status
+		before, now := addonset.From(e.ObjectOld).Status, addonset.From(e.ObjectNew).Status
 		return before.Revision != now.Revision || before.LastGoodRevision != now.LastGoodRevision
 	}}
-	b.Watches(&v1alpha1.AddonSet{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
+	changed := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, termsChanged)
+	itsClusters := func(ctx context.Context, o client.Object) []reconcile.Request {
 		return k.Hub.ClustersOf(ctx, o.GetNamespace(), hub.OfSet(o.GetName()))
-	}), builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, termsChanged)))
+	}
+	if !k.Wide {
+		b.Watches(&v1alpha1.AddonSet{}, handler.EnqueueRequestsFromMapFunc(itsClusters), builder.WithPredicates(changed))
+		return
+	}
+	b.WatchesRawSource(k.Hub.WideSource(itsClusters, changed))
+	b.WatchesRawSource(k.Hub.NamespaceSource(func(ctx context.Context, o client.Object) []reconcile.Request {
+		return k.Hub.ClustersOf(ctx, o.GetName(), client.HasLabels{v1alpha1.LabelSet})
+	}))
 }
 
 func (k Kind) Find(ctx context.Context, b *v1alpha1.AddonBinding, m member.Member) (clusters.Set, error) {
+	if k.Wide && !k.Hub.ServesWide() {
+		return nil, nil
+	}
 	var reader client.Reader = k.Hub.Client
 	if b.DeletionTimestamp != nil || b.Spec.Leave {
 		reader = k.Hub.Live // Whether objects are deleted must not hang on a cache.
 	}
-	set := &v1alpha1.AddonSet{}
-	if err := reader.Get(ctx, client.ObjectKey{Namespace: b.Namespace, Name: b.Spec.Set}, set); err != nil {
+	set, err := addonset.Get(ctx, reader, addonset.KeyOf(b))
+	if err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	set.Spec.InventoryNamespace = inventoryNamespaceOf(b, set)
@@ -81,9 +95,9 @@ func (k Kind) Find(ctx context.Context, b *v1alpha1.AddonBinding, m member.Membe
 
 // Expected leaves out a set that has long had no revision.
 func (k Kind) Expected(ctx context.Context, m member.Member) (uids []types.UID) {
-	for _, set := range list(ctx, k.Hub, m.Namespace) {
+	for _, set := range k.Hub.Sets(ctx, m.Namespace) {
 		serving := set.Status.Revision > 0 || time.Since(set.CreationTimestamp.Time) < clusters.BindingGrace
-		if serving && !set.Spec.Suspend && m.CoveredBy(&set, set.Spec.ClusterSelector) {
+		if set.Wide() == k.Wide && serving && !set.Spec.Suspend && set.Covers(m) {
 			uids = append(uids, set.UID)
 		}
 	}
@@ -98,12 +112,12 @@ func (Kind) UpdateStatus(context.Context, member.Member, *worker.Cluster, []*clu
 // boundSet is a revision of a set on one cluster.
 type boundSet struct {
 	hub          *hub.Hub
-	set          *v1alpha1.AddonSet
+	set          *addonset.Set
 	member       member.Member
 	number, turn int64
 }
 
-func (s boundSet) Terms() rollout.Terms { return rollout.TermsOf(s.set.Spec.Rollout, &s.set.Status) }
+func (s boundSet) Terms() rollout.Terms { return rollout.TermsOf(s.set.Spec.Rollout, s.set.Status) }
 
 func (s boundSet) At(revision int64) clusters.Set {
 	s.number = revision
@@ -112,11 +126,11 @@ func (s boundSet) At(revision int64) clusters.Set {
 
 func (s boundSet) Info() clusters.SetInfo {
 	// A binding that someone has deleted by hand clears nothing: it will be made again.
-	selector, err := member.Selector(s.set.Spec.ClusterSelector)
-	left := s.set.DeletionTimestamp != nil || (err == nil && !selector.Matches(s.member.Labels))
+	selector, err := s.set.Selector()
+	left := s.set.DeletionTimestamp != nil || (err == nil && !selector.Matches(s.member))
 	return clusters.SetInfo{
-		Object: s.set, Owner: revision.OwnerOf(s.set), Place: revision.Place(s.set), CacheKey: fmt.Sprint(s.set.UID, " ", s.number),
-		Suspended: s.set.Spec.Suspend, Identity: identityOf(s.set), Clears: left && Prunes(s.set),
+		Object: s.set.Object, Owner: revision.OwnerOf(s.set), Place: s.set.Place(), CacheKey: fmt.Sprint(s.set.UID, " ", s.number),
+		Suspended: s.set.Spec.Suspend, Identity: identityOf(s.set), Clears: left && Prunes(s.set), OutOfReach: !selector.Reaches(s.member),
 	}
 }
 
@@ -141,16 +155,16 @@ func (s boundSet) Assign(ctx context.Context, loaded clusters.Loaded) *worker.As
 	if loaded.Inputs != nil && opened != nil && opened.Optional() {
 		m.Facts = loaded.Inputs.Entry(m.Facts, opened.Enabled)
 	}
-	a := Assignment(s.set, opened, massPrune, m, list(ctx, s.hub, s.set.Namespace))
+	a := Assignment(s.set, opened, massPrune, m, s.hub.Sets(ctx, m.Namespace))
 	a.Inputs = loaded.Inputs
 	a.Key = fmt.Sprint(s.set.UID, s.number, s.turn, loaded.Attempt, a.Take, Prunes(s.set), massPrune)
 	return a
 }
 
 // Assignment is what a set wants of a cluster. With a nil revision, it wants its add-ons gone.
-// It deletes none that another of all lists for the cluster, whether that has been assigned yet or not.
-func Assignment(set *v1alpha1.AddonSet, opened *revision.Opened, massPrune bool, m member.Member, all []v1alpha1.AddonSet) *worker.Assignment {
-	a := &worker.Assignment{Owner: revision.Place(set), Take: set.Spec.TakeOwnership, Identity: identityOf(set)}
+// It deletes none that another of all lists for the cluster and may take, whether that has been assigned yet or not.
+func Assignment(set *addonset.Set, opened *revision.Opened, massPrune bool, m member.Member, all []*addonset.Set) *worker.Assignment {
+	a := &worker.Assignment{Owner: set.Place(), Take: set.Spec.TakeOwnership, Identity: identityOf(set)}
 	if opened != nil {
 		a.Opened = opened.On(m)
 		for name, policy := range a.Policies {
@@ -166,7 +180,7 @@ func Assignment(set *v1alpha1.AddonSet, opened *revision.Opened, massPrune bool,
 	}
 	a.Retire = &work.Retirement{Owner: a.Owner, Orphan: !Prunes(set), IgnoreDependents: set.Spec.AllowMassPrune}
 	for _, other := range all {
-		if other.Name != set.Name && m.CoveredBy(&other, other.Spec.ClusterSelector) {
+		if other.Key() != set.Key() && other.Covers(m) && (other.Wide() || !set.Wide()) {
 			for _, listed := range other.Spec.Addons {
 				a.Retire.Spared = append(a.Retire.Spared, listed.Name)
 			}
@@ -176,7 +190,7 @@ func Assignment(set *v1alpha1.AddonSet, opened *revision.Opened, massPrune bool,
 	return a
 }
 
-func identityOf(set *v1alpha1.AddonSet) worker.Identity {
+func identityOf(set *addonset.Set) worker.Identity {
 	id := worker.Identity{InventoryNamespace: cmp.Or(set.Spec.InventoryNamespace, inventory.DefaultNamespace)}
 	if who := set.Spec.Impersonate; who != nil {
 		id.User = who.User

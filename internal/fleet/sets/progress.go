@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/fleet/hub"
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/revision"
@@ -73,16 +74,16 @@ func (s *scope) remember(ctx context.Context, status *v1alpha1.AddonSetStatus) e
 	if status.Revision == 0 || s.set.Annotations[v1alpha1.AnnotationProgress] == string(text) {
 		return nil
 	}
-	return s.patch(ctx, func(set *v1alpha1.AddonSet) error {
+	return s.patch(ctx, func(set *addonset.Set) error {
 		before := set.DeepCopy()
-		metav1.SetMetaDataAnnotation(&set.ObjectMeta, v1alpha1.AnnotationProgress, string(text))
-		return revision.PatchSet(ctx, s.hub.Client, set, before)
+		metav1.SetMetaDataAnnotation(set.ObjectMeta, v1alpha1.AnnotationProgress, string(text))
+		return set.Patch(ctx, s.hub.Client, before)
 	})
 }
 
 // recall takes up what a set that was moved or restored has brought along, and finds out what it lacks.
 func (s *scope) recall(ctx context.Context) error {
-	p := s.progressOf(&s.set.Status)
+	p := s.progressOf(s.set.Status)
 	var noted progress
 	text, isNoted := s.set.Annotations[v1alpha1.AnnotationProgress]
 	unreadable := isNoted && (json.Unmarshal([]byte(text), &noted) != nil || noted.Version != progressVersion)
@@ -154,7 +155,7 @@ func (s *scope) importRevisions(ctx context.Context, from types.UID) error {
 
 // restore fills a status in that is not this set's own.
 func (s *scope) restore(p progress) {
-	status := &s.set.Status
+	status := s.set.Status
 	if p.Version == 0 {
 		return
 	}

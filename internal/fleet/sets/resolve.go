@@ -11,9 +11,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/fleet/hub"
 	"garboard.dev/garboard/internal/parallel"
@@ -56,7 +56,7 @@ func (r *resolver) abandon() {
 
 // resolve collects a reading that has ended, and starts another if anything has changed or is due.
 func (s *scope) resolve(ctx context.Context) error {
-	version, err := s.hub.Version(ctx, s.set, revision.References(s.set))
+	version, err := s.hub.Version(ctx, s.set, s.set.SourceNamespace(), revision.References(s.set))
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (s *scope) resolve(ctx context.Context) error {
 	return nil
 }
 
-func nextReading(set *v1alpha1.AddonSet, last reading) time.Time {
+func nextReading(set *addonset.Set, last reading) time.Time {
 	interval := max(cmp.Or(set.Spec.Interval, &metav1.Duration{Duration: defaultInterval}).Duration, time.Second) // Kubernetes 1.24 lets less through.
 	switch {
 	case len(last.problems) > 0:
@@ -100,7 +100,7 @@ func nextReading(set *v1alpha1.AddonSet, last reading) time.Time {
 	return time.Time{}
 }
 
-func (r *reconciler) startReading(set *v1alpha1.AddonSet, past past, first bool) (chan reading, context.CancelFunc) {
+func (r *reconciler) startReading(set *addonset.Set, past past, first bool) (chan reading, context.CancelFunc) {
 	pending := make(chan reading, 1)
 	return pending, r.hub.Tasks.Go(func(ctx context.Context) {
 		if !first {
@@ -115,12 +115,12 @@ func (r *reconciler) startReading(set *v1alpha1.AddonSet, past past, first bool)
 		// A rollback may have taken the number.
 		done.abandoned = ctx.Err() != nil || apierrors.IsAlreadyExists(err)
 		pending <- done
-		r.waker.Wake(client.ObjectKeyFromObject(set))
+		r.waker.Wake(set.Key())
 	})
 }
 
 // read makes a revision if the set or a source has changed.
-func read(ctx context.Context, h *hub.Hub, set *v1alpha1.AddonSet, past past) (r reading, _ error) {
+func read(ctx context.Context, h *hub.Hub, set *addonset.Set, past past) (r reading, _ error) {
 	owner := revision.OwnerOf(set)
 	all, err := revision.List(ctx, h.Live, owner)
 	var base *revision.Snapshot
@@ -131,7 +131,7 @@ func read(ctx context.Context, h *hub.Hub, set *v1alpha1.AddonSet, past past) (r
 	if err != nil && !errors.Is(err, revision.ErrLost) {
 		return r, err
 	}
-	file, problems := revision.Validate(set, revision.Place(set), nil)
+	file, problems := revision.Validate(set, set.Place(), nil)
 	if len(problems) > 0 {
 		return reading{latest: r.latest, problems: problems}, nil
 	}
@@ -158,7 +158,7 @@ func read(ctx context.Context, h *hub.Hub, set *v1alpha1.AddonSet, past past) (r
 }
 
 // inForce returns the latest revision, with a rollback that the set is marked with carried out.
-func inForce(ctx context.Context, h *hub.Hub, set *v1alpha1.AddonSet, latest int64) (*revision.Snapshot, error) {
+func inForce(ctx context.Context, h *hub.Hub, set *addonset.Set, latest int64) (*revision.Snapshot, error) {
 	snapshot, err := revision.Load(ctx, h.Live, revision.OwnerOf(set), latest)
 	to, rolledBack := revision.Marked(set, v1alpha1.AnnotationRollbackTo)
 	if from, hasFrom := revision.Marked(set, v1alpha1.AnnotationRollbackFrom); err != nil || !rolledBack || (hasFrom && from < latest) {
@@ -174,7 +174,7 @@ func inForce(ctx context.Context, h *hub.Hub, set *v1alpha1.AddonSet, latest int
 }
 
 // nextNumber never gives a number twice, even if its Secret has been deleted.
-func nextNumber(set *v1alpha1.AddonSet, latest int64) int64 {
+func nextNumber(set *addonset.Set, latest int64) int64 {
 	controls, _ := rollout.ControlsOf(set.Annotations)
 	number := max(latest, set.Status.Revision, set.Status.LastGoodRevision)
 	for _, entry := range set.Status.History {
@@ -187,7 +187,7 @@ func nextNumber(set *v1alpha1.AddonSet, latest int64) int64 {
 	return number + 1
 }
 
-func save(ctx context.Context, h *hub.Hub, set *v1alpha1.AddonSet, snapshot *revision.Snapshot, info revision.Info) error {
+func save(ctx context.Context, h *hub.Hub, set *addonset.Set, snapshot *revision.Snapshot, info revision.Info) error {
 	if err := revision.Save(ctx, h.Client, revision.OwnerOf(set), snapshot, info); err != nil {
 		return err
 	}
@@ -196,7 +196,7 @@ func save(ctx context.Context, h *hub.Hub, set *v1alpha1.AddonSet, snapshot *rev
 		note += ", and keeps " + strings.Join(kept, ", ") + " rolled back"
 	}
 	if info.Purpose != revision.Arrival {
-		h.Emit(set, hub.Event{Reason: "NewRevision", Note: note})
+		h.Emit(set.Object, hub.Event{Reason: "NewRevision", Note: note})
 	}
 	return nil
 }

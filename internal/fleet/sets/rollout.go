@@ -7,29 +7,28 @@ import (
 	"maps"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/fleet/clusters"
 	"garboard.dev/garboard/internal/fleet/hub"
-	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/revision"
 	"garboard.dev/garboard/internal/rollout"
 )
 
 func (s *scope) rollBack(ctx context.Context, to int64) error {
-	return s.patch(ctx, func(set *v1alpha1.AddonSet) error { return revision.RollBack(ctx, s.hub.Client, set, s.latest(), to) })
+	return s.patch(ctx, func(set *addonset.Set) error { return revision.RollBack(ctx, s.hub.Client, set, s.latest(), to) })
 }
 
 // patch writes to the set's metadata, and keeps the status that this reconcile has.
-func (s *scope) patch(ctx context.Context, write func(*v1alpha1.AddonSet) error) error {
+func (s *scope) patch(ctx context.Context, write func(*addonset.Set) error) error {
 	set := s.set.DeepCopy()
-	if err := s.writes.expect(set, write(set)); err != nil {
+	if err := s.writes.expect(set.Object, write(set)); err != nil {
 		return err
 	}
-	s.set.ObjectMeta = set.ObjectMeta
+	*s.set.ObjectMeta = *set.ObjectMeta
 	return ctx.Err()
 }
 
@@ -95,11 +94,12 @@ func (s *scope) rollOut(ctx context.Context) error {
 	if err := s.updateStatus(ctx, target, decision); err != nil {
 		return err
 	}
-	if err := cmp.Or(s.bind(ctx, changed), s.unbind(ctx, decision.Unbind)); err != nil {
-		return err
-	}
+	// One namespace that refuses a binding must not keep the others from a rollback.
+	err = cmp.Or(s.bind(ctx, changed), s.unbind(ctx, decision.Unbind))
 	if decision.State == v1alpha1.RolloutHalted && s.set.Spec.Rollout.AutoRollback && decision.LastGood != 0 && decision.LastGood != target {
-		return s.rollBack(ctx, decision.LastGood)
+		return cmp.Or(s.rollBack(ctx, decision.LastGood), err)
+	} else if err != nil {
+		return err
 	}
 	return s.deleteOldRevisions(ctx)
 }
@@ -116,10 +116,10 @@ func suspended(in rollout.Input, d rollout.Decision) rollout.Decision {
 func (s *scope) input(ctx context.Context, target int64) rollout.Input {
 	spec, status := s.set.Spec, s.set.Status
 	in := rollout.Input{
-		Terms: rollout.TermsOf(spec.Rollout, &status), Now: s.now, Restores: s.find(target).Purpose == revision.Restoration,
+		Terms: rollout.TermsOf(spec.Rollout, status), Now: s.now, Restores: s.find(target).Purpose == revision.Restoration,
 		MaxUnavailable: rollout.Limit(spec.Rollout, len(s.matching)), Stages: rollout.StagesOf(spec.Rollout, s.controls, target, s.now),
 		Halt: cmp.Or(status.Halt, s.earlierHalt()), Halts: max(status.Halts, s.controls.Lift), Lift: s.controls.Lift, Held: s.controls.Held,
-		Clears: Prunes(s.set), MayEmpty: spec.AllowMassPrune, Reselected: status.Selector != "" && status.Selector != s.selector(),
+		Clears: Prunes(s.set), MayEmpty: spec.AllowMassPrune, Reselected: status.Selector != "" && status.Selector != s.set.SelectorText(),
 	}
 	in.Target = target
 	in.LastGood = s.find(status.LastGoodRevision).Number
@@ -129,20 +129,21 @@ func (s *scope) input(ctx context.Context, target int64) rollout.Input {
 		}
 	}
 	selectors, _ := rollout.SelectorsOf(spec.Rollout)
-	selector, _ := member.Selector(spec.ClusterSelector)
+	selector, _ := s.set.Selector()
 	gone := maps.Clone(s.bindings)
 	for _, m := range s.members {
-		b, left := s.bindings[m.Name], !selector.Matches(m.Labels)
-		delete(gone, m.Name)
+		name := s.nameOf(m)
+		b, left := s.bindings[name], !selector.Matches(m)
+		delete(gone, name)
 		deleted := b != nil && b.DeletionTimestamp != nil
 		if left && (b == nil || deleted) {
 			continue
 		}
-		c := rollout.Cluster{Name: m.Name, Stage: selectors.Of(m.Labels), Paused: m.Paused || deleted, Stale: !s.pulse.Serves(m.Namespace, m.Name), Left: left, Binding: b}
+		c := rollout.Cluster{Name: name, Stage: selectors.Of(m.Labels), Paused: m.Paused || deleted, Stale: !s.pulse.Serves(m.Namespace, m.Name), Left: left, Binding: b}
 		if left {
 			c.Gone = s.isTwin(ctx, b)
 		} else {
-			c.Pin = s.pinOf(m.Name)
+			c.Pin = s.pinOf(name)
 		}
 		in.Clusters = append(in.Clusters, c)
 	}
@@ -172,8 +173,6 @@ func (s *scope) pinOf(cluster string) int64 {
 	}
 	return 0
 }
-
-func (s *scope) selector() string { return metav1.FormatLabelSelector(&s.set.Spec.ClusterSelector) }
 
 // earlierHalt is for a status that a release wrote which did not store its halts.
 func (s *scope) earlierHalt() *v1alpha1.Halt {

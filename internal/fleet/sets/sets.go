@@ -1,4 +1,4 @@
-// Package sets reconciles AddonSets: it makes their revisions, and assigns those to clusters.
+// Package sets reconciles AddonSets and ClusterAddonSets: it makes their revisions, and assigns those to clusters.
 package sets
 
 import (
@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/internal/fleet/hub"
 	"garboard.dev/garboard/internal/member"
@@ -53,20 +54,26 @@ func Setup(h *hub.Hub) error {
 	if err := registry.Registry.Register(r.metrics); err != nil {
 		return err
 	}
-	b := h.Controller("addonset", hub.SetWorkers).For(&v1alpha1.AddonSet{}).WatchesRawSource(&r.waker)
+	b := h.Controller("addonset", hub.SetWorkers).For(&v1alpha1.AddonSet{}).WatchesRawSource(h.WideSource(hub.Itself)).WatchesRawSource(&r.waker)
 	b.Watches(&v1alpha1.AddonBinding{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
-		return hub.Request(o.GetNamespace(), o.GetLabels()[v1alpha1.LabelSet])
+		key := addonset.KeyOf(o.(*v1alpha1.AddonBinding))
+		if key.Namespace == "" && !h.ServesWide() {
+			return nil
+		}
+		return hub.Request(key.Namespace, key.Name)
 	}))
-	b.WatchesRawSource(h.Clusters.Source(func(ctx context.Context, o client.Object) (requests []reconcile.Request) {
-		for _, set := range list(ctx, h, o.GetNamespace()) {
-			requests = append(requests, hub.Itself(ctx, &set)...)
+	reaching := func(ctx context.Context, o client.Object) (requests []reconcile.Request) {
+		for _, set := range h.Sets(ctx, o.GetNamespace()) {
+			requests = append(requests, hub.Itself(ctx, set.Object)...)
 		}
 		return requests
-	}))
+	}
+	b.WatchesRawSource(h.Clusters.Source(reaching)).WatchesRawSource(h.NamespaceSource(reaching))
 	hub.WatchSources(b, func(ctx context.Context, ref revision.Reference, o client.Object) (requests []reconcile.Request) {
-		for _, set := range list(ctx, h, o.GetNamespace()) {
-			if o.GetLabels()[v1alpha1.LabelCluster] != "" || o.GetLabels()[v1alpha1.LabelSet] == set.Name || slices.Contains(revision.References(&set), ref) {
-				requests = append(requests, hub.Itself(ctx, &set)...)
+		for _, set := range h.Sets(ctx, o.GetNamespace()) {
+			own := o.GetLabels()[v1alpha1.LabelSet] == set.Name || slices.Contains(revision.References(set), ref)
+			if o.GetLabels()[v1alpha1.LabelCluster] != "" || (own && o.GetNamespace() == set.SourceNamespace()) {
+				requests = append(requests, hub.Itself(ctx, set.Object)...)
 			}
 		}
 		return requests
@@ -75,8 +82,7 @@ func Setup(h *hub.Hub) error {
 }
 
 func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) (time.Duration, error) {
-	set := &v1alpha1.AddonSet{}
-	err := r.hub.Client.Get(ctx, key, set)
+	set, err := addonset.Get(ctx, r.hub.Client, key)
 	if client.IgnoreNotFound(err) != nil {
 		return 0, err
 	}
@@ -100,16 +106,16 @@ func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) (t
 type scope struct {
 	*reconciler
 	*setState
-	set          *v1alpha1.AddonSet
+	set          *addonset.Set
 	owner        revision.Owner
 	now          time.Time
 	requeueAfter time.Duration
 
-	// bindings is the set's own, by cluster. They belong to the cache.
+	// bindings is the set's own, by its name for the cluster. They belong to the cache.
 	bindings map[string]*v1alpha1.AddonBinding
 	// strays are from an earlier set of this name, or from a backup.
 	strays []*v1alpha1.AddonBinding
-	// members is all of the namespace, and matching those that the selector picks.
+	// members is all of the namespace, or of every one, and matching those that the set picks.
 	members, matching []member.Member
 	revisions         []revision.Info
 	controls          rollout.Controls
@@ -118,6 +124,8 @@ type scope struct {
 	stored v1alpha1.AddonSetStatus
 	past   past
 }
+
+func (s *scope) nameOf(m member.Member) string { return s.set.ClusterName(m.NamespacedName) }
 
 func (s *scope) requeueAt(at time.Time) {
 	if after := max(at.Sub(s.now), time.Millisecond); !at.IsZero() && (s.requeueAfter == 0 || after < s.requeueAfter) {
@@ -143,8 +151,8 @@ func (s *scope) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	selector, badSelector := member.Selector(s.set.Spec.ClusterSelector)
-	s.matching = slices.DeleteFunc(slices.Clone(s.members), func(m member.Member) bool { return !selector.Matches(m.Labels) })
+	selector, badSelector := s.set.Selector()
+	s.matching = slices.DeleteFunc(slices.Clone(s.members), func(m member.Member) bool { return !selector.Matches(m) })
 	s.takePulse()
 	if err := s.recall(ctx); err != nil {
 		return err
@@ -190,11 +198,11 @@ func (s *scope) checkInventoryNamespace() error {
 
 func (s *scope) patchFinalizer(ctx context.Context, wanted bool) error {
 	before := s.set.DeepCopy()
-	changed := setFinalizer(s.set, wanted)
+	changed := setFinalizer(s.set.Object, wanted)
 	if !changed {
 		return nil
 	}
-	return s.writes.expect(s.set, revision.PatchSet(ctx, s.hub.Client, s.set, before))
+	return s.writes.expect(s.set.Object, s.set.Patch(ctx, s.hub.Client, before))
 }
 
 // setFinalizer reports whether it changed o.

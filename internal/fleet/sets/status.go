@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"garboard.dev/garboard/api/v1alpha1"
@@ -29,11 +28,11 @@ func (s *scope) refuse(ctx context.Context, reason, message, next string) error 
 func (s *scope) byReason() map[string][]string {
 	all := map[string][]string{}
 	for _, m := range s.matching {
-		reason := conditions.ReasonOf(s.bindings[m.Name])
+		reason := conditions.ReasonOf(s.bindings[s.nameOf(m)])
 		if !s.pulse.Serves(m.Namespace, m.Name) {
 			reason = v1alpha1.ReasonStale
 		}
-		all[reason] = append(all[reason], m.Name)
+		all[reason] = append(all[reason], s.nameOf(m))
 	}
 	return all
 }
@@ -46,7 +45,7 @@ func (s *scope) updateStatus(ctx context.Context, target int64, d rollout.Decisi
 		status.Halts = max(status.Halts, d.Halt.Number)
 	}
 	if !d.Emptying {
-		status.Selector = s.selector()
+		status.Selector = s.set.SelectorText()
 	}
 	status.Stage = ""
 	if stages := s.set.Spec.Rollout.Stages; d.Stage >= 0 && d.Stage < len(stages) {
@@ -58,7 +57,7 @@ func (s *scope) updateStatus(ctx context.Context, target int64, d rollout.Decisi
 	}
 	status.UpdatedClusters = 0
 	for _, m := range s.matching {
-		if b := s.bindings[m.Name]; b != nil && b.Status.Revision == target && !b.Status.Unchecked {
+		if b := s.bindings[s.nameOf(m)]; b != nil && b.Status.Revision == target && !b.Status.Unchecked {
 			status.UpdatedClusters++
 		}
 	}
@@ -124,16 +123,16 @@ func (s *scope) saveStatus(ctx context.Context, status *v1alpha1.AddonSetStatus)
 	if equality.Semantic.DeepEqual(before, *status) {
 		return nil
 	}
-	s.set.Status = *status
-	if err := s.writes.expect(s.set, s.hub.Client.Status().Update(ctx, s.set)); err != nil {
+	*s.set.Status = *status
+	if err := s.writes.expect(s.set.Object, s.hub.Client.Status().Update(ctx, s.set.Object)); err != nil {
 		return err
 	}
 	tell := func(warning bool, reason, note string) {
 		log.FromContext(ctx).Info(note, "reason", reason)
-		s.hub.Emit(s.set, hub.Event{Reason: reason, Note: note, Warning: warning})
+		s.hub.Emit(s.set.Object, hub.Event{Reason: reason, Note: note, Warning: warning})
 	}
 	if rollsBack {
-		s.metrics.update(client.ObjectKeyFromObject(s.set), func(m *sample) { m.rollbacks++ })
+		s.metrics.update(s.set.Key(), func(m *sample) { m.rollbacks++ })
 		tell(true, v1alpha1.ReasonRolledBack, fmt.Sprintf("going back from revision %d to %d", before.Revision, status.Revision))
 	}
 	if status.LastGoodRevision != before.LastGoodRevision && status.LastGoodRevision == status.Revision {
@@ -151,7 +150,7 @@ func (s *scope) measure(status *v1alpha1.AddonSetStatus) {
 	for reason, names := range s.byReason() {
 		clusters[reason] = len(names)
 	}
-	s.metrics.update(client.ObjectKeyFromObject(s.set), func(m *sample) {
+	s.metrics.update(s.set.Key(), func(m *sample) {
 		m.reason, m.clusters = conditions.Ready(status.Conditions).Reason, clusters
 		m.halted, m.halts = status.Halt != nil || s.past.held, status.Halts
 		m.rolledBack = len(status.RolledBack) > 0

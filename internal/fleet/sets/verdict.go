@@ -27,7 +27,7 @@ func (s *scope) because(cluster string) string {
 }
 
 func (s *scope) command(verb string, more ...string) string {
-	return strings.Join(append([]string{"garboard fleet", verb, s.set.Name, "-n", s.set.Namespace}, more...), " ")
+	return strings.Join(append([]string{"garboard fleet", verb, s.set.Argument()}, more...), " ")
 }
 
 // halt is empty if there is none.
@@ -74,7 +74,11 @@ func (v verdict) worst() (reason, message string) {
 	case troubled != "":
 		return troubled, trouble
 	case status.Clusters == 0:
-		return v1alpha1.ReasonNoClusters, "no cluster in this namespace matches clusterSelector; a cluster is a Cluster API Cluster, or a kubeconfig Secret labelled " + v1alpha1.LabelCluster + "=true"
+		where := "this namespace"
+		if v.set.Wide() {
+			where = "the namespaces of namespaceSelector"
+		}
+		return v1alpha1.ReasonNoClusters, "no cluster in " + where + " matches clusterSelector; a cluster is a Cluster API Cluster, or a kubeconfig Secret labelled " + v1alpha1.LabelCluster + "=true"
 	}
 	return v.progress()
 }

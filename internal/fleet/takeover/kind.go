@@ -84,7 +84,7 @@ func (k *Kind) Find(ctx context.Context, b *v1alpha1.AddonBinding, m member.Memb
 	if err != nil {
 		return nil, err
 	}
-	version, err := k.hub.Version(ctx, set, set.Spec.Resources)
+	version, err := k.hub.Version(ctx, set, set.GetNamespace(), set.Spec.Resources)
 	return &boundSet{live: k.hub.Live, set: set, version: version, binding: crs.BindingOf(binding, set, m.Name)}, err
 }
 

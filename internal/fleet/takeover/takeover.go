@@ -146,7 +146,7 @@ func (r *reconciler) serve(ctx context.Context, set crs.Set) error {
 // read makes sure of the original too, which must be there before any cluster is written to.
 func (r *reconciler) read(ctx context.Context, set crs.Set) ([]crs.Source, error) {
 	last := r.readings.Get(client.ObjectKeyFromObject(set))
-	version, err := r.hub.Version(ctx, set, set.Spec.Resources)
+	version, err := r.hub.Version(ctx, set, set.GetNamespace(), set.Spec.Resources)
 	if err != nil {
 		return nil, err
 	}
@@ -184,8 +184,7 @@ func (r *reconciler) bind(ctx context.Context, set crs.Set, members []member.Mem
 	}
 	for _, m := range members {
 		if _, exists := kept[m.Name]; !exists {
-			b := owner.NewBinding(m.Name)
-			b.Spec.SetKind = crs.Kind
+			b := owner.NewBinding(m.NamespacedName)
 			b.Spec.Revision = 1
 			writes.Go(func() error { return r.hub.Client.Create(ctx, b) })
 		}
