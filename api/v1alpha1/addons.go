@@ -45,6 +45,7 @@ type Environment struct {
 }
 
 // Addon is a set of objects with one source, one field manager and one inventory.
+// +kubebuilder:validation:XValidation:rule="has(self.source) || (has(self.alternatives) && size(self.alternatives) > 0)",message="give source, alternatives or both"
 type Addon struct {
 	// Name identifies the add-on in the cluster. For a chart it is also the default release name.
 	// +kubebuilder:validation:MinLength=1
@@ -52,8 +53,9 @@ type Addon struct {
 	Name string `json:"name"`
 	// Enabled, if false, leaves the add-on out. It may be a reference to a variable or to a label.
 	Enabled Switch `json:"enabled,omitempty"`
-	// Source is where its manifests, chart or kustomization come from.
-	Source Source `json:"source"`
+	// Source is where its manifests, chart or kustomization come from. With Alternatives it is the default, and may be left out.
+	// +optional
+	Source Source `json:"source,omitzero"`
 	// Namespace is for objects that name none. It is created if it is missing.
 	Namespace string `json:"namespace,omitempty"`
 	// NamespaceLabels are put on that Namespace.
@@ -118,6 +120,10 @@ type Addon struct {
 	Adopt bool `json:"adopt,omitempty"`
 	// OnConflict decides a stated field that another manager holds: take (the default), yield or fail.
 	OnConflict OnConflict `json:"onConflict,omitempty"`
+
+	// Alternatives, in a set, are sources for some of its clusters. A cluster gets the first that matches it, or else Source.
+	// +kubebuilder:validation:MaxItems=20
+	Alternatives []Alternative `json:"alternatives,omitempty" jsonschema:"-"`
 }
 
 // VarFrom is a variable that is read from a field of a live object. One that comes from a Secret is masked in all output.

@@ -62,7 +62,7 @@ type Inputs struct {
 	Facts map[string]string `json:"facts,omitempty"`
 	// Variables has a keyed digest of each value that is read from an object of the cluster.
 	Variables map[string]string `json:"variables,omitempty"`
-	// Entry has the facts of the cluster's entry, if they decide whether some add-on is enabled.
+	// Entry has the facts of the cluster's entry, if they decide whether some add-on is enabled, or which source it has.
 	Entry map[string]string `json:"entry,omitempty"`
 }
 
@@ -192,7 +192,7 @@ type AddonStatus struct {
 	Name string `json:"name"`
 	// State is where the add-on stands: Ready, Applied, Waiting or Failed.
 	State State `json:"state"`
-	// Version is its chart's version, or the tag or commit of its remote source.
+	// Version is its chart's version, the tag or commit of its remote source, or the ConfigMap or Secret that it has among its alternatives.
 	Version string `json:"version,omitempty"`
 	// Release is the number of its newest release on the cluster.
 	Release int32 `json:"release,omitempty"`

@@ -18,9 +18,11 @@ type Source struct {
 	// Helm is a chart in a Helm repository.
 	Helm *HelmSource `json:"helm,omitempty"`
 
-	// ConfigMap is in the set's namespace. Each key is a file.
+	// ConfigMap is in the set's namespace. Each key is a file, which may be gzipped.
+	// +kubebuilder:validation:XValidation:rule="!self.name.contains('${')",message="the name cannot be a reference; list each source under the add-on's alternatives, as in {clusterSelector: {matchLabels: {cni: cilium}}, source: {configMap: {name: cilium}}}"
 	ConfigMap *Reference `json:"configMap,omitempty" jsonschema:"-"`
-	// Secret is in the set's namespace. Each key is a file. All in it but the objects' names is masked.
+	// Secret is in the set's namespace. Each key is a file, which may be gzipped. All in it but the objects' names is masked.
+	// +kubebuilder:validation:XValidation:rule="!self.name.contains('${')",message="the name cannot be a reference; list each source under the add-on's alternatives, as in {clusterSelector: {matchLabels: {cni: cilium}}, source: {secret: {name: cilium}}}"
 	Secret *Reference `json:"secret,omitempty" jsonschema:"-"`
 	// SecretRef holds the login for a remote source, under the keys username, password,
 	// token, identity, known_hosts, ca.crt and .dockerconfigjson.

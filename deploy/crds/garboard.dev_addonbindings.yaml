@@ -193,7 +193,7 @@ spec:
                     additionalProperties:
                       type: string
                     description: Entry has the facts of the cluster's entry, if they
-                      decide whether some add-on is enabled.
+                      decide whether some add-on is enabled, or which source it has.
                     type: object
                   facts:
                     additionalProperties:
@@ -323,8 +323,9 @@ spec:
                       format: int32
                       type: integer
                     version:
-                      description: Version is its chart's version, or the tag or commit
-                        of its remote source.
+                      description: Version is its chart's version, the tag or commit
+                        of its remote source, or the ConfigMap or Secret that it has
+                        among its alternatives.
                       type: string
                   required:
                   - name

@@ -76,6 +76,202 @@ spec:
                       description: Adopt takes over objects that kubectl, Helm, Flux
                         or Argo CD installed.
                       type: boolean
+                    alternatives:
+                      description: Alternatives, in a set, are sources for some of
+                        its clusters. A cluster gets the first that matches it, or
+                        else Source.
+                      items:
+                        description: Alternative is an add-on's source for some of
+                          a set's clusters. It has KubernetesVersion, ClusterSelector
+                          or both, and all that it has must match.
+                        properties:
+                          clusterSelector:
+                            description: ClusterSelector picks clusters by their labels.
+                            properties:
+                              matchExpressions:
+                                description: matchExpressions is a list of label selector
+                                  requirements. The requirements are ANDed.
+                                items:
+                                  description: |-
+                                    A label selector requirement is a selector that contains values, a key, and an operator that
+                                    relates the key and values.
+                                  properties:
+                                    key:
+                                      description: key is the label key that the selector
+                                        applies to.
+                                      type: string
+                                    operator:
+                                      description: |-
+                                        operator represents a key's relationship to a set of values.
+                                        Valid operators are In, NotIn, Exists and DoesNotExist.
+                                      type: string
+                                    values:
+                                      description: |-
+                                        values is an array of string values. If the operator is In or NotIn,
+                                        the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                        the values array must be empty. This array is replaced during a strategic
+                                        merge patch.
+                                      items:
+                                        type: string
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: |-
+                                  matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                  map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                  operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                type: object
+                            type: object
+                            x-kubernetes-map-type: atomic
+                          kubernetesVersion:
+                            description: KubernetesVersion is a minor version, as
+                              in "1.31", or a range, as in ">=1.31 <1.34". A provider's
+                              suffix to a cluster's version is ignored.
+                            maxLength: 200
+                            type: string
+                          source:
+                            description: Source is what those clusters get.
+                            properties:
+                              configMap:
+                                description: ConfigMap is in the set's namespace.
+                                  Each key is a file, which may be gzipped.
+                                properties:
+                                  name:
+                                    description: Name is the object's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: 'the name cannot be a reference; list each
+                                    source under the add-on''s alternatives, as in
+                                    {clusterSelector: {matchLabels: {cni: cilium}},
+                                    source: {configMap: {name: cilium}}}'
+                                  rule: '!self.name.contains(''${'')'
+                              git:
+                                description: Git is a git repository.
+                                properties:
+                                  path:
+                                    description: Path is within the repository. The
+                                      default is its root.
+                                    type: string
+                                  ref:
+                                    description: Ref is a branch, a tag or a full
+                                      commit hash. The default is the repository's
+                                      HEAD.
+                                    type: string
+                                  url:
+                                    description: URL is the repository's HTTPS or
+                                      SSH address.
+                                    type: string
+                                required:
+                                - url
+                                type: object
+                              helm:
+                                description: Helm is a chart in a Helm repository.
+                                properties:
+                                  chart:
+                                    description: Chart is the chart's name.
+                                    type: string
+                                  repo:
+                                    description: Repo is the repository's https://
+                                      or oci:// address.
+                                    type: string
+                                  version:
+                                    description: Version is a version or a range.
+                                      The default is the newest that is not a pre-release.
+                                    type: string
+                                required:
+                                - chart
+                                - repo
+                                type: object
+                              oci:
+                                description: OCI is an artifact in an OCI registry.
+                                properties:
+                                  path:
+                                    description: Path is within the artifact. The
+                                      default is its root.
+                                    type: string
+                                  url:
+                                    description: 'URL is the artifact''s address:
+                                      oci://HOST/NAME:TAG or oci://HOST/NAME@DIGEST.'
+                                    type: string
+                                required:
+                                - url
+                                type: object
+                              path:
+                                description: 'Path is a local file or folder: manifests,
+                                  a chart or a kustomization.'
+                                type: string
+                              secret:
+                                description: Secret is in the set's namespace. Each
+                                  key is a file, which may be gzipped. All in it but
+                                  the objects' names is masked.
+                                properties:
+                                  name:
+                                    description: Name is the object's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: 'the name cannot be a reference; list each
+                                    source under the add-on''s alternatives, as in
+                                    {clusterSelector: {matchLabels: {cni: cilium}},
+                                    source: {secret: {name: cilium}}}'
+                                  rule: '!self.name.contains(''${'')'
+                              secretRef:
+                                description: |-
+                                  SecretRef holds the login for a remote source, under the keys username, password,
+                                  token, identity, known_hosts, ca.crt and .dockerconfigjson.
+                                properties:
+                                  name:
+                                    description: Name is the object's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              sha256:
+                                description: SHA256 is the checksum that the content
+                                  at URL must have.
+                                type: string
+                              url:
+                                description: URL is an HTTPS address of a manifest,
+                                  or of a .tar.gz archive.
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: a set cannot read the controller's files; use
+                                configMap, secret, url, git, oci or helm
+                              rule: '!has(self.path)'
+                            - message: give exactly one of configMap, secret, url,
+                                git, oci and helm
+                              rule: has(self.path) || [has(self.configMap), has(self.secret),
+                                has(self.url), has(self.git), has(self.oci), has(self.helm)].exists_one(x,
+                                x)
+                        required:
+                        - source
+                        type: object
+                        x-kubernetes-validations:
+                        - message: give kubernetesVersion, clusterSelector or both;
+                            the add-on's own source is the default
+                          rule: has(self.kubernetesVersion) || has(self.clusterSelector)
+                      maxItems: 20
+                      type: array
                     createOnly:
                       description: CreateOnly creates the objects that are absent,
                         and changes none.
@@ -299,11 +495,12 @@ spec:
                       type: boolean
                     source:
                       description: Source is where its manifests, chart or kustomization
-                        come from.
+                        come from. With Alternatives it is the default, and may be
+                        left out.
                       properties:
                         configMap:
                           description: ConfigMap is in the set's namespace. Each key
-                            is a file.
+                            is a file, which may be gzipped.
                           properties:
                             name:
                               description: Name is the object's name.
@@ -313,6 +510,12 @@ spec:
                           required:
                           - name
                           type: object
+                          x-kubernetes-validations:
+                          - message: 'the name cannot be a reference; list each source
+                              under the add-on''s alternatives, as in {clusterSelector:
+                              {matchLabels: {cni: cilium}}, source: {configMap: {name:
+                              cilium}}}'
+                            rule: '!self.name.contains(''${'')'
                         git:
                           description: Git is a git repository.
                           properties:
@@ -368,7 +571,8 @@ spec:
                           type: string
                         secret:
                           description: Secret is in the set's namespace. Each key
-                            is a file. All in it but the objects' names is masked.
+                            is a file, which may be gzipped. All in it but the objects'
+                            names is masked.
                           properties:
                             name:
                               description: Name is the object's name.
@@ -378,6 +582,12 @@ spec:
                           required:
                           - name
                           type: object
+                          x-kubernetes-validations:
+                          - message: 'the name cannot be a reference; list each source
+                              under the add-on''s alternatives, as in {clusterSelector:
+                              {matchLabels: {cni: cilium}}, source: {secret: {name:
+                              cilium}}}'
+                            rule: '!self.name.contains(''${'')'
                         secretRef:
                           description: |-
                             SecretRef holds the login for a remote source, under the keys username, password,
@@ -515,8 +725,11 @@ spec:
                       type: boolean
                   required:
                   - name
-                  - source
                   type: object
+                  x-kubernetes-validations:
+                  - message: give source, alternatives or both
+                    rule: has(self.source) || (has(self.alternatives) && size(self.alternatives)
+                      > 0)
                 maxItems: 200
                 minItems: 1
                 type: array

@@ -33,6 +33,10 @@ func main() {
 	schema.Properties.Value("apiVersion").Const = v1alpha1.APIVersion
 	schema.Properties.Value("kind").Const = v1alpha1.KindAddons
 	schema.Definitions["Addon"].Properties.Value("onConflict").Enum = []any{v1alpha1.ConflictTake, v1alpha1.ConflictYield, v1alpha1.ConflictFail}
+	// Only a set's add-on may have alternatives in its place.
+	addon := schema.Definitions["Addon"]
+	addon.Required = []string{"name", "source"}
+	addon.Properties.Value("source").Description = "Source is where its manifests, chart or kustomization come from."
 	for _, key := range []string{"path", "url", "git", "oci", "helm"} {
 		source := schema.Definitions["Source"]
 		source.OneOf = append(source.OneOf, &jsonschema.Schema{Required: []string{key}})

@@ -37,6 +37,9 @@ func (l *Loader) refusePassedOn(ctx context.Context, t target, loads []load) {
 			return
 		}
 		a := newAttempt(ctx, s, l.settings, t)
+		if err := a.choose(); err != nil {
+			continue
+		}
 		a.unsaved = maps.Clone(loads[i].generated)
 		if problems := a.passedOn(sources); len(problems) > 0 {
 			loads[i].input = plan.Unloaded(s.Name, problems...)

@@ -19,6 +19,9 @@ func (a *attempt) load() load {
 	if a.stored != nil {
 		return a.loadStored()
 	}
+	if a.choice != nil {
+		return a.loadAlternative()
+	}
 	l := a.loadSettled()
 	if !a.live || !a.chart || a.pending != nil || !a.restUntil.IsZero() {
 		return l
@@ -90,6 +93,9 @@ func (a *attempt) timeLasts() bool {
 // provenance says what a rendering was made from.
 func (a *attempt) provenance(rendered render.Rendered) plan.Provenance {
 	p := plan.Provenance{Label: a.label(), Version: a.version, Credentials: a.credentialsIn(rendered.Objects), Helm: plan.HelmRelease{Revision: a.helm.Revision}}
+	if a.isAlternative && p.Version == "" {
+		p.Version = a.Label
+	}
 	chart := rendered.Chart
 	if chart.Version != "" {
 		p.Version = chart.Version

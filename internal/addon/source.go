@@ -52,6 +52,9 @@ type Source struct {
 	lease fetch.Lease
 	// loaded is the outcome for every cluster, if there is one.
 	loaded *load
+	// choice is set in place of files if the add-on has alternatives, and isAlternative in each of those.
+	choice        *choice
+	isAlternative bool
 }
 
 // Prerender loads the add-on as far as it can without a cluster, and returns its errors.
@@ -67,6 +70,7 @@ func (s *Source) Prerender(ctx context.Context, settings Settings) diag.Problems
 // Spoil makes the add-on fail to load, with at least one problem.
 func (s *Source) Spoil(problems diag.Problems) {
 	s.loaded = &load{input: plan.Unloaded(s.Name, problems...)}
+	s.choice = nil
 }
 
 // Position returns the place of one of the add-on's keys in its list, or else its path.

@@ -53,6 +53,13 @@ func TestVariablesAreTakenAsWritten(t *testing.T) {
 	}
 }
 
+func TestAlternativesAreOnlyForSets(t *testing.T) {
+	_, findings := config.Parse("garboard.yaml", []byte(header+"addons:\n- name: a\n  alternatives: [{source: {path: a}}]\n"))
+	if got := findings.Errors; len(got) != 1 || got[0].Pos.Line != 5 || !strings.Contains(got[0].Message, "only for the add-ons of a set") {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestFileAsPeopleSaveIt(t *testing.T) {
 	wide := "\xff\xfe"
 	for _, unit := range utf16.Encode([]rune(full)) {

@@ -182,6 +182,9 @@ func (r *reader) unknown(field manifest.Field, in reflect.Type, at path) {
 	switch {
 	case joined:
 		hint = "Put a space after the colon."
+	case in == reflect.TypeFor[v1alpha1.Addon]() && field.Key == "alternatives":
+		message, meant = "alternatives are only for the add-ons of a set", field.Key
+		hint = "Here, write a variable in the source, as in `version: ${vars.version}`, and give it a value in each environment."
 	case meant != "":
 		hint = fmt.Sprintf("Did you mean %q?", meant)
 	}

@@ -110,7 +110,7 @@ func TestSet(t *testing.T) {
 		`{vars: {v: "1"}` + addons:                                       "version 1",
 		`{vars: {v: "1"}, environment: prod` + addons:                    "version 2",
 		`{vars: {v: "1"}, environment: prdo` + addons:                    `Did you mean "prod"?`,
-		`{vars: {v: "1"}, environment: "${cluster.labels.env}"` + addons: "all clusters of a set have the same sources",
+		`{vars: {v: "1"}, environment: "${cluster.labels.env}"` + addons: "a cluster may only choose among the sources that its set lists",
 		`{vars: {v: 1.10}` + addons:                                      "vars.v is not text, a list or a map. Put it in quotes",
 		`{addons: [{name: a, enabled: 3, valuesFiles: [3]}]}`:            "must be true, false or a reference",
 	} {

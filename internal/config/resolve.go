@@ -28,15 +28,24 @@ func hasReferences(s v1alpha1.Source) bool {
 	return facts.HasReference(string(encoded))
 }
 
-// resolveSource fills in the references of the entry's source, and then checks it as Parse checks one that has none.
+// resolveSource fills in the references of the entry's sources, and then checks each as Parse checks one that has none.
 func (e *Entry) resolveSource(scope *variables.Scope, inSet bool) diag.Problems {
-	if !hasReferences(e.Source) {
+	at := addonPath(e.index)
+	problems := e.resolve(&e.Source, at.key("source"), scope, inSet)
+	e.Alternatives = slices.Clone(e.Alternatives)
+	for i := range e.Alternatives {
+		problems.Note(e.resolve(&e.Alternatives[i].Source, at.key("alternatives").index(i).key("source"), scope, inSet)...)
+	}
+	return problems
+}
+
+func (e *Entry) resolve(source *v1alpha1.Source, at path, scope *variables.Scope, inSet bool) diag.Problems {
+	if !hasReferences(*source) {
 		return nil
 	}
 	r := &reader{file: e.file, inSet: inSet}
-	at := addonPath(e.index).key("source")
 	var fields map[string]any
-	encoded, _ := json.Marshal(e.Source) // It is plain data, there and back.
+	encoded, _ := json.Marshal(source) // It is plain data, there and back.
 	_ = json.Unmarshal(encoded, &fields)
 	object.EachString(fields, func(trail object.Trail, text string) any {
 		field := slices.Concat(at, trail.Path())
@@ -54,9 +63,9 @@ func (e *Entry) resolveSource(scope *variables.Scope, inSet bool) diag.Problems 
 		return r.findings.Errors
 	}
 	encoded, _ = json.Marshal(fields)
-	e.Source = v1alpha1.Source{}
-	_ = json.Unmarshal(encoded, &e.Source)
-	r.source(at, e.Source)
+	*source = v1alpha1.Source{}
+	_ = json.Unmarshal(encoded, source)
+	r.source(at, *source)
 	return r.findings.Errors
 }
 
@@ -64,8 +73,8 @@ func (e *Entry) resolveSource(scope *variables.Scope, inSet bool) diag.Problems 
 func (r *reader) resolveSet() {
 	noFacts := func(name string) (string, error) {
 		return "", &diag.Problem{
-			Code: diag.TooEarly, Message: "the source depends on ${cluster." + name + "}, but all clusters of a set have the same sources",
-			Hint: "List an add-on for each source, and choose between them with enabled.",
+			Code: diag.TooEarly, Message: "the source depends on ${cluster." + name + "}, but a cluster may only choose among the sources that its set lists",
+			Hint: alternativesHint,
 		}
 	}
 	r.file.Addons.Addons = slices.Clone(r.file.Addons.Addons)
@@ -81,6 +90,6 @@ func (r *reader) resolveSet() {
 			r.findings.Errors.Note(diag.From(err).Within(e.At("enabled"), ""))
 		}
 		r.findings.Errors.Note(e.resolveSource(scope, true)...)
-		r.file.Addons.Addons[i].Source = e.Source
+		r.file.Addons.Addons[i] = e.Addon
 	}
 }

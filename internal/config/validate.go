@@ -46,9 +46,7 @@ func (r *reader) validate() {
 func addonPath(i int) path { return path{"addons"}.index(i) }
 
 func (r *reader) addon(at path, addon v1alpha1.Addon) {
-	if !hasReferences(addon.Source) {
-		r.source(at.key("source"), addon.Source)
-	}
+	r.sources(at, addon)
 	r.variables(at, addon.Vars, addon.VarsFiles, addon.VarsFrom)
 	r.placement(at, addon)
 	if text := string(addon.Enabled); !slices.Contains([]string{"", "true", "false"}, text) && !facts.HasReference(text) {

@@ -132,7 +132,7 @@ const originalNumber = 1
 func (s Set) Original(sources []Source) *revision.Snapshot {
 	original := &revision.Snapshot{}
 	for _, source := range sources {
-		original.Addons = append(original.Addons, revision.Pinned{Addon: v1alpha1.Addon{Name: s.AddonName(source.Resource)}, Files: source.Files})
+		original.Addons = append(original.Addons, revision.Pinned{Addon: v1alpha1.Addon{Name: s.AddonName(source.Resource)}, Content: revision.Content{Files: source.Files}})
 	}
 	return original
 }

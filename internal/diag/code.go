@@ -14,6 +14,8 @@ const (
 	// Turn is a change that waits for its cluster's turn in a rollout.
 	Turn       Code = "turn"
 	KeyMissing Code = "key-missing"
+	// NoAlternative is an add-on of a set that has no source for a cluster.
+	NoAlternative Code = "no-alternative"
 	// Unknown is a fact or a variable whose name is good, but whose value nothing gives.
 	Unknown Code = "value-unknown"
 	// TooEarly is one that only the cluster could give, but that is needed before it is asked.

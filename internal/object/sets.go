@@ -14,9 +14,11 @@ func SetAndSources(id ID, content map[string]any) []ID {
 	all := []ID{id}
 	namespace := cmp.Or(String(content, "spec", "sourceNamespace"), id.Namespace)
 	for _, addon := range Maps(content, "spec", "addons") {
-		for key, kind := range map[string]Kind{"configMap": ConfigMap, "secret": Secret} {
-			if name := String(addon, "source", key, "name"); name != "" {
-				all = append(all, kind.ID(namespace, name))
+		for _, form := range append(Maps(addon, "alternatives"), addon) {
+			for key, kind := range map[string]Kind{"configMap": ConfigMap, "secret": Secret} {
+				if name := String(form, "source", key, "name"); name != "" {
+					all = append(all, kind.ID(namespace, name))
+				}
 			}
 		}
 	}

@@ -2,10 +2,10 @@ package revision
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -28,19 +28,6 @@ type Opened struct {
 	// Restores is as in Snapshot.
 	Restores   bool
 	incomplete bool
-}
-
-// Optional reports whether a cluster's entry may decide that some add-on is left out.
-func (o *Opened) Optional() bool {
-	return slices.ContainsFunc(o.Sources, func(s addon.Source) bool { return len(s.Enabled) > 0 })
-}
-
-// Enabled names the add-ons of a cluster whose entry has these facts.
-func (o *Opened) Enabled(facts map[string]string) (names []string) {
-	for _, source := range addon.EnabledOn(o.Sources, facts) {
-		names = append(names, source.Name)
-	}
-	return names
 }
 
 // Whole is false if a source could not be fetched, so that it is worth opening again.
@@ -68,26 +55,36 @@ func (s Sources) Open(ctx context.Context, set *addonset.Set, snapshot *Snapshot
 				return
 			}
 			policy, problems := source.Policy()
-			var missing diag.Problems
-			if len(problems) == 0 {
-				missing = s.bring(ctx, set, source, p, filepath.Join(dir, strconv.Itoa(i)))
-			}
-			problems = append(problems, missing...)
+			whole := true
 			if len(problems) > 0 {
 				source.Spoil(problems)
 			} else {
-				// Each cluster's run reports the problems. A key may come, as a server may come back.
-				faults := source.Prerender(ctx, Settings(set.Spec.InventoryNamespace))
-				missing = slices.DeleteFunc(slices.Clone(faults), func(p diag.Problem) bool { return p.Code != diag.KeyMissing })
+				forms := source.Forms()
+				for j, pinned := range p.forms() {
+					opened := s.openForm(ctx, set, &forms[j], pinned, filepath.Join(dir, fmt.Sprint(i, "-", j)))
+					whole = whole && opened
+				}
+				*source = source.WithForms(forms)
 			}
 			mu.Lock()
 			defer mu.Unlock()
 			o.Policies[p.Name] = policy
-			o.incomplete = o.incomplete || len(missing) > 0 || ctx.Err() != nil
+			o.incomplete = o.incomplete || !whole || ctx.Err() != nil
 		})
 	}
 	wg.Wait()
 	return o, nil
+}
+
+// openForm makes one source ready to load, and reports false if that is worth trying again. Each cluster's run reports its problems.
+func (s Sources) openForm(ctx context.Context, set *addonset.Set, source *addon.Source, p Pinned, dir string) bool {
+	if problems := s.bring(ctx, set, source, p, dir); len(problems) > 0 {
+		source.Spoil(problems)
+		return false
+	}
+	// A key may come, as a server may come back.
+	faults := source.Prerender(ctx, Settings(set.Spec.InventoryNamespace))
+	return !slices.ContainsFunc(faults, func(p diag.Problem) bool { return p.Code == diag.KeyMissing })
 }
 
 // sources checks the add-ons as if a set stated them.

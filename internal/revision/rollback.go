@@ -120,7 +120,7 @@ func (s *Snapshot) renames(base *Snapshot, kept *Pinned, failing map[string]bool
 	return kept != nil && slices.ContainsFunc(base.Rejected, func(r Rejection) bool {
 		added := r.Was != nil && !r.Lost && base.lookUp(r.Name) == nil
 		stated := s.lookUp(r.Name)
-		return added && stated != nil && !failing[r.Name] && !equalButSecrets(r.Was, stated) && reflect.DeepEqual(r.Was.Source, kept.Source)
+		return added && stated != nil && !failing[r.Name] && !equalButSecrets(r.Was, stated) && reflect.DeepEqual(r.Was.Sources(), kept.Sources())
 	})
 }
 
@@ -147,26 +147,33 @@ func withSecrets(p, other *Pinned) *Pinned {
 	if p == nil || other == nil {
 		return p
 	}
+	forms := p.forms()
+	for i, form := range forms {
+		forms[i].Files = filesWithSecrets(form.Files, p.counterpart(i, *other))
+	}
+	return new(p.withForms(forms))
+}
+
+func filesWithSecrets(files, other map[string][]byte) map[string][]byte {
 	secrets := map[object.ID][]byte{}
-	for _, data := range other.Files {
+	for _, data := range other {
 		for _, document := range documents(data) {
 			if id, is := secretIn(document); is {
 				secrets[id] = document
 			}
 		}
 	}
-	mixed := *p
-	mixed.Files = maps.Clone(p.Files)
-	for name, data := range p.Files {
+	mixed := maps.Clone(files)
+	for name, data := range files {
 		all := documents(data)
 		for i, document := range all {
 			if id, is := secretIn(document); is && secrets[id] != nil {
 				all[i] = replacement(document, secrets[id], i == len(all)-1)
 			}
 		}
-		mixed.Files[name] = bytes.Join(all, nil)
+		mixed[name] = bytes.Join(all, nil)
 	}
-	return &mixed
+	return mixed
 }
 
 // documents cuts a file before each marker.

@@ -18,7 +18,7 @@ func stated(addons string) Taken {
 		if password != "" {
 			text += fmt.Sprintf("---\n{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {password: <%s>}}", password)
 		}
-		t.all.Addons = append(t.all.Addons, Pinned{Addon: v1alpha1.Addon{Name: name}, Files: map[string][]byte{"a": []byte(text)}})
+		t.all.Addons = append(t.all.Addons, Pinned{Addon: v1alpha1.Addon{Name: name}, Content: Content{Files: map[string][]byte{"a": []byte(text)}}})
 	}
 	return t
 }

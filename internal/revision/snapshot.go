@@ -16,13 +16,12 @@ import (
 	strict "sigs.k8s.io/json"
 
 	"garboard.dev/garboard/api/v1alpha1"
-	"garboard.dev/garboard/internal/fetch"
 )
 
 const (
 	// formatVersion rises whenever an older release could misread a snapshot. A new field alone needs no rise.
 	formatVersion = 1
-	// A set has at most 200 sources of 1 MiB, and base64 adds a third.
+	// A set's files have at most maxSources, and base64 adds a third.
 	maxExpanded = 300 << 20
 )
 
@@ -58,11 +57,9 @@ type Pinned struct {
 	// The tag keeps an add-on's later fields from meeting those below.
 	v1alpha1.Addon `json:"addon"`
 
-	Files map[string][]byte `json:"files,omitempty"`
-	// Nested pins the sources that the source names itself.
-	Nested []fetch.Pin `json:"nested,omitempty"`
-	// SecretUID is set if the files come from a Secret.
-	SecretUID string `json:"secretUID,omitempty"`
+	// Content is that of its own source, and Others has that of each alternative.
+	Content
+	Others []Content `json:"alternatives,omitempty"`
 	// Shared is set for an add-on that stays as it was in an earlier snapshot, whose variables it keeps.
 	Shared *Variables `json:"shared,omitempty"`
 }
@@ -84,10 +81,17 @@ func (s *Snapshot) whole(p Pinned) Pinned {
 
 // same compares as stored, where nil and empty are one. A Secret that has been moved or restored has another UID, which is no change.
 func same(a, b Pinned) bool {
-	a.SecretUID, b.SecretUID = "", ""
-	first, _ := json.Marshal(a) // They hold nothing that could fail.
-	second, _ := json.Marshal(b)
-	return bytes.Equal(first, second)
+	return bytes.Equal(a.comparable(), b.comparable())
+}
+
+func (p Pinned) comparable() []byte {
+	p.SecretUID = ""
+	p.Others = slices.Clone(p.Others)
+	for i := range p.Others {
+		p.Others[i].SecretUID = ""
+	}
+	text, _ := json.Marshal(p) // It holds nothing that could fail.
+	return text
 }
 
 // Changed names the add-ons that s has added, changed or dropped since earlier, which may be nil.
@@ -115,9 +119,17 @@ func (s *Snapshot) Supersedes(earlier *Snapshot) bool {
 
 func (s *Snapshot) encode() ([]byte, error) {
 	s.Version = formatVersion
+	text, err := json.Marshal(s)
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > maxExpanded {
+		return nil, fmt.Errorf("the revision would have more than %d MiB, with the add-ons that it keeps from earlier ones; split the set", maxExpanded>>20)
+	}
 	var packed bytes.Buffer
 	zipper := gzip.NewWriter(&packed)
-	err := errors.Join(json.NewEncoder(zipper).Encode(s), zipper.Close())
+	_, err = zipper.Write(text)
+	err = errors.Join(err, zipper.Close())
 	return packed.Bytes(), err
 }
 

@@ -50,9 +50,11 @@ func References(set *addonset.Set) (all []Reference) {
 		all = append(all, Reference{Kind: "Secret", Name: keys.SecretRef.Name})
 	}
 	for _, a := range set.Spec.Addons {
-		for i, ref := range []*v1alpha1.Reference{a.Source.ConfigMap, a.Source.Secret, a.Source.SecretRef} {
-			if ref != nil {
-				all = append(all, Reference{Kind: []string{"ConfigMap", "Secret", "Secret"}[i], Name: ref.Name})
+		for _, from := range a.Sources() {
+			for i, ref := range []*v1alpha1.Reference{from.ConfigMap, from.Secret, from.SecretRef} {
+				if ref != nil {
+					all = append(all, Reference{Kind: []string{"ConfigMap", "Secret", "Secret"}[i], Name: ref.Name})
+				}
 			}
 		}
 	}
@@ -75,15 +77,29 @@ func (s Sources) Take(ctx context.Context, set *addonset.Set, file *config.File,
 	}}
 	problems := make([]diag.Problems, len(sources))
 	var wg parallel.Group
+	// The files are read in order, so that it is always the same add-on that finds no room.
+	room := maxSources
 	for i, source := range sources {
+		p := &t.all.Addons[i]
+		p.Addon = source.Addon
+		if source.Enabled == v1alpha1.Off {
+			continue
+		}
+		forms := p.forms()
+		problems[i] = s.readAll(ctx, set, source, forms, &room)
+		if len(problems[i]) > 0 {
+			continue
+		}
 		wg.Go(func() {
-			if source.Enabled == v1alpha1.Off {
-				t.all.Addons[i].Addon = source.Addon
+			for j, form := range source.Forms() {
+				problems[i].Note(s.pin(ctx, set, form, &forms[j])...)
+			}
+			*p = p.withForms(forms)
+			if before, _ := known.find(source.Name); len(problems[i]) > 0 || same(before, t.all.whole(*p)) {
 				return
 			}
-			t.all.Addons[i], problems[i] = s.pin(ctx, set, source)
-			if before, _ := known.find(source.Name); len(problems[i]) == 0 && !same(before, t.all.whole(t.all.Addons[i])) {
-				problems[i] = s.try(ctx, set, source, t.all.Addons[i])
+			for j, form := range source.Forms() {
+				problems[i].Note(s.try(ctx, set, form, forms[j])...)
 			}
 		})
 	}
@@ -128,40 +144,71 @@ func (t Taken) Over(base *Snapshot) *Snapshot {
 	return over
 }
 
-func (s Sources) pin(ctx context.Context, set *addonset.Set, source addon.Source) (p Pinned, problems diag.Problems) {
-	p.Addon = source.Addon
-	var err error
-	switch from := source.Source; {
+// readAll gives an add-on's forms the files of their ConfigMaps and Secrets, and takes their size from room.
+func (s Sources) readAll(ctx context.Context, set *addonset.Set, source addon.Source, forms []Pinned, room *int) (problems diag.Problems) {
+	for i, form := range source.Forms() {
+		var err error
+		if *room >= 0 {
+			err = s.read(ctx, set, &forms[i])
+			*room -= sizeOf(forms[i].Files)
+		}
+		if *room < 0 {
+			return unusable(form, fmt.Errorf("the set's ConfigMaps and Secrets expand to more than %d MiB", maxSources>>20))
+		}
+		if err != nil {
+			problems.Note(unusable(form, err)...)
+		}
+	}
+	return problems
+}
+
+func (s Sources) read(ctx context.Context, set *addonset.Set, p *Pinned) (err error) {
+	var name string
+	keys := map[string][]byte{}
+	switch from := p.Source; {
 	case from.ConfigMap != nil:
 		var configMap corev1.ConfigMap
-		err = s.get(ctx, set, "ConfigMap", from.ConfigMap.Name, &configMap)
-		p.Files = map[string][]byte{}
-		maps.Copy(p.Files, configMap.BinaryData)
+		if err := s.get(ctx, set, "ConfigMap", from.ConfigMap.Name, &configMap); err != nil {
+			return err
+		}
+		name = "ConfigMap " + from.ConfigMap.Name
+		maps.Copy(keys, configMap.BinaryData)
 		for key, text := range configMap.Data {
-			p.Files[key] = []byte(text)
+			keys[key] = []byte(text)
 		}
 	case from.Secret != nil:
-		var secret *corev1.Secret
-		secret, err = s.secret(ctx, set, from.Secret.Name)
-		if err == nil {
-			p.Files, p.SecretUID = secret.Data, string(secret.UID)
+		secret, err := s.secret(ctx, set, from.Secret.Name)
+		if err != nil {
+			return err
 		}
+		name = "Secret " + from.Secret.Name
+		keys, p.SecretUID = secret.Data, string(secret.UID)
 	default:
+		return nil
+	}
+	p.Files, err = expand(keys)
+	if err == nil {
+		err = p.checkChartIsAlone()
+	}
+	if err != nil {
+		return fmt.Errorf("in %s, %w", name, err)
+	}
+	return nil
+}
+
+// pin fixes a remote source by its digest, and likewise those that a source names itself.
+func (s Sources) pin(ctx context.Context, set *addonset.Set, source addon.Source, p *Pinned) (problems diag.Problems) {
+	switch from := source.Source; {
+	case from.ConfigMap == nil && from.Secret == nil:
 		source.Path = ""
 		problems = s.fetch(ctx, set, &source, nil)
 		p.Nested = source.Nested.Pins()
 		p.Source = source.Source
 		p.Source.SecretRef = from.SecretRef
+	case p.mayNameOthers():
+		p.Nested, problems = s.pinNested(ctx, set, source, *p)
 	}
-	if err == nil {
-		err = p.checkChartIsAlone()
-	}
-	if err != nil {
-		problems = unusable(source, err)
-	} else if p.mayNameOthers() {
-		p.Nested, problems = s.pinNested(ctx, set, source, p)
-	}
-	return p, problems
+	return problems
 }
 
 // checkChartIsAlone refuses the keys that a packaged chart would leave unread, if they hold objects.

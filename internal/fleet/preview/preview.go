@@ -60,9 +60,9 @@ func (p Previewer) AddonSet(ctx context.Context, set *addonset.Set, file *config
 	return p.Run(ctx, set.Namespace, func(m member.Member) (*worker.Assignment, bool) {
 		m.NamespaceLabels = namespaces[m.Namespace]
 		if selector.Matches(m) {
-			return sets.Assignment(set, opened, set.Spec.AllowMassPrune, m, all), true
+			return sets.Assignment(set, opened, set.Spec.AllowMassPrune, m, nil, all), true
 		}
-		return sets.Assignment(set, nil, false, m, all), isBound(set, bound, m)
+		return sets.Assignment(set, nil, false, m, nil, all), isBound(set, bound, m)
 	})
 }
 

@@ -151,22 +151,21 @@ func (s boundSet) Assign(ctx context.Context, loaded clusters.Loaded) *worker.As
 	// A rollback removes what the change added, however much that was.
 	to, _ := revision.Marked(s.set, v1alpha1.AnnotationRollbackTo)
 	massPrune := s.set.Spec.AllowMassPrune || to == s.number || (opened != nil && opened.Restores)
-	m := s.member
-	if loaded.Inputs != nil && opened != nil && opened.Optional() {
-		m.Facts = loaded.Inputs.Entry(m.Facts, opened.Enabled)
-	}
-	a := Assignment(s.set, opened, massPrune, m, s.hub.Sets(ctx, m.Namespace))
-	a.Inputs = loaded.Inputs
+	a := Assignment(s.set, opened, massPrune, s.member, loaded.Inputs, s.hub.Sets(ctx, s.member.Namespace))
 	a.Key = fmt.Sprint(s.set.UID, s.number, s.turn, loaded.Attempt, a.Take, Prunes(s.set), massPrune)
 	return a
 }
 
-// Assignment is what a set wants of a cluster. With a nil revision, it wants its add-ons gone.
+// Assignment is what a set wants of a cluster. With a nil revision, it wants its add-ons gone. Inputs may be nil.
 // It deletes none that another of all lists for the cluster and may take, whether that has been assigned yet or not.
-func Assignment(set *addonset.Set, opened *revision.Opened, massPrune bool, m member.Member, all []*addonset.Set) *worker.Assignment {
-	a := &worker.Assignment{Owner: set.Place(), Take: set.Spec.TakeOwnership, Identity: identityOf(set)}
+func Assignment(set *addonset.Set, opened *revision.Opened, massPrune bool, m member.Member, inputs *worker.Inputs, all []*addonset.Set) *worker.Assignment {
+	a := &worker.Assignment{Owner: set.Place(), Take: set.Spec.TakeOwnership, Identity: identityOf(set), Inputs: inputs}
 	if opened != nil {
-		a.Opened = opened.On(m)
+		entry := revision.EntryOf(m)
+		if inputs != nil && opened.Varies() {
+			entry = inputs.Entry(entry, opened.Choices)
+		}
+		a.Opened = opened.On(entry)
 		for name, policy := range a.Policies {
 			policy.Writer.Owner = a.Owner
 			policy.Writer.Take = a.Take

@@ -89,12 +89,14 @@ func (s *scope) resolve(ctx context.Context) error {
 	return nil
 }
 
+func isRemote(s v1alpha1.Source) bool { return s.ConfigMap == nil && s.Secret == nil }
+
 func nextReading(set *addonset.Set, last reading) time.Time {
 	interval := max(cmp.Or(set.Spec.Interval, &metav1.Duration{Duration: defaultInterval}).Duration, time.Second) // Kubernetes 1.24 lets less through.
 	switch {
 	case len(last.problems) > 0:
 		return last.at.Add(min(interval, sourceRetry))
-	case slices.ContainsFunc(set.Spec.Addons, func(a v1alpha1.Addon) bool { return a.Source.ConfigMap == nil && a.Source.Secret == nil }):
+	case slices.ContainsFunc(set.Spec.Addons, func(a v1alpha1.Addon) bool { return slices.ContainsFunc(a.Sources(), isRemote) }):
 		return last.at.Add(interval)
 	}
 	return time.Time{}

@@ -11,6 +11,7 @@ import (
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/discover"
+	"garboard.dev/garboard/internal/revision"
 )
 
 // Inputs is the addon.Screen of one set on one cluster, for one turn. It gives each question its first answer
@@ -115,18 +116,31 @@ func (in *Inputs) Variable(name string, now discover.Value) (discover.Value, boo
 	return value, known
 }
 
-// Entry returns the facts of the cluster's entry that decide which add-ons are enabled. Enabled names those for some facts.
-func (in *Inputs) Entry(now map[string]string, enabled func(facts map[string]string) []string) map[string]string {
+const (
+	enabling    = "enabling or disabling an add-on"
+	otherSource = "another source for add-on "
+)
+
+// Entry returns the cluster's entry as it decides which add-ons are enabled, and which sources they have. Choices tells that for some entry.
+func (in *Inputs) Entry(now revision.Entry, choices func(revision.Entry) map[string]string) revision.Entry {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.followCluster()
 	if in.stored.Entry == nil || in.open {
 		in.stored.Entry = maps.Clone(now)
 	}
-	maps.DeleteFunc(in.changed, func(words string, _ bool) bool { return strings.HasPrefix(words, "enabling ") })
-	if slices.Equal(enabled(in.stored.Entry), enabled(now)) {
+	maps.DeleteFunc(in.changed, func(words string, _ bool) bool { return words == enabling || strings.HasPrefix(words, otherSource) })
+	had, due := choices(in.stored.Entry), choices(now)
+	if maps.Equal(had, due) {
 		return now
 	}
-	in.changed["enabling or disabling an add-on"] = true
+	if !maps.EqualFunc(had, due, func(_, _ string) bool { return true }) {
+		in.changed[enabling] = true
+	}
+	for name, choice := range due {
+		if before, enabled := had[name]; enabled && before != choice {
+			in.changed[otherSource+name] = true
+		}
+	}
 	return in.stored.Entry
 }

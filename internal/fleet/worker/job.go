@@ -102,7 +102,7 @@ func newWorker(m member.Member, assignments []*Assignment, winners map[string]*A
 				policy := a.Policies[source.Name]
 				policy.OnlyAdds = a.OnlyAdds || slices.Contains(a.Deferred, source.Name)
 				options.Policies[source.Name] = policy
-				keys = append(keys, source.Name)
+				keys = append(keys, source.Name, source.Choice())
 			}
 		}
 		if a.Retire != nil {
