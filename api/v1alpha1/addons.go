@@ -130,11 +130,13 @@ type Addon struct {
 type VarFrom struct {
 	// Name is the variable's name. Without name and field, each key of a ConfigMap or Secret is a variable, unless something else defines it.
 	Name string `json:"name,omitempty"`
+	// From, if it is management, makes a set read a ConfigMap or Secret in the cluster's namespace on the management cluster.
+	From Origin `json:"from,omitempty"`
 	// APIVersion is the object's API version. The default is v1.
 	APIVersion string `json:"apiVersion,omitempty"`
 	// Kind is the object's kind.
 	Kind string `json:"kind"`
-	// Object is its "namespace/name", or its "name" at cluster scope.
+	// Object is its "namespace/name", or its "name" at cluster scope. On the management cluster it is a name, which may refer to the cluster's facts.
 	Object string `json:"object"`
 	// Field is a path such as status.apiServerURL or data["ca.crt"]. A Secret's data is decoded.
 	Field string `json:"field,omitempty"`
@@ -142,11 +144,20 @@ type VarFrom struct {
 	Optional bool `json:"optional,omitempty"`
 }
 
+// Origin is the cluster that an object is read from. The zero value is the one that gets the add-on.
+// +kubebuilder:validation:Enum=management
+type Origin string
+
+// FromManagement is the cluster that holds the set.
+const FromManagement Origin = "management"
+
 // ValuesFrom is a values file in a live ConfigMap or Secret. Values from a Secret are masked in all output.
 type ValuesFrom struct {
+	// From, if it is management, makes a set read in the cluster's namespace on the management cluster.
+	From Origin `json:"from,omitempty"`
 	// Kind is ConfigMap or Secret.
 	Kind string `json:"kind"`
-	// Object is its "namespace/name".
+	// Object is its "namespace/name". On the management cluster it is a name, which may refer to the cluster's facts.
 	Object string `json:"object"`
 	// Key is the key that holds the values. The default is values.yaml.
 	Key string `json:"key,omitempty"`

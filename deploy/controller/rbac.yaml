@@ -39,6 +39,13 @@ rules:
   - clusterresourcesets.addons.cluster.x-k8s.io
   - clusterresourcesetbindings.addons.cluster.x-k8s.io
   verbs: [list, watch]
+# These reads are only for the facts about a cluster's control plane and infrastructure. A CRD's labels say which version to read.
+- apiGroups: [infrastructure.cluster.x-k8s.io, controlplane.cluster.x-k8s.io]
+  resources: ["*"]
+  verbs: [get, list, watch]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get]
 - apiGroups: [addons.cluster.x-k8s.io]
   resources: [clusterresourcesets, clusterresourcesetbindings]
   verbs: [list, watch]
@@ -61,6 +68,23 @@ kind: ClusterRoleBinding
 metadata:
   name: garboard
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: garboard}
+subjects:
+- {kind: ServiceAccount, name: garboard, namespace: garboard-system}
+---
+# A provider in another API group adds its kinds with a ClusterRole that has this label. Cluster API's own label would bring rights to write.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: garboard-providers
+aggregationRule:
+  clusterRoleSelectors:
+  - matchLabels: {garboard.dev/aggregate-to-controller: "true"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: garboard-providers
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: garboard-providers}
 subjects:
 - {kind: ServiceAccount, name: garboard, namespace: garboard-system}
 ---

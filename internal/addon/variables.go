@@ -71,7 +71,7 @@ func (a *attempt) read(from v1alpha1.VarFrom) (variables.Found, error) {
 func (a *attempt) liveValues(standIns bool) func(v1alpha1.ValuesFrom) (map[string]any, error) {
 	return func(from v1alpha1.ValuesFrom) (map[string]any, error) {
 		key := cmp.Or(from.Key, "values.yaml")
-		found, err := a.read(v1alpha1.VarFrom{Kind: from.Kind, Object: from.Object, Field: fmt.Sprintf("data[%q]", key), Optional: from.Optional})
+		found, err := a.read(v1alpha1.VarFrom{From: from.From, Kind: from.Kind, Object: from.Object, Field: fmt.Sprintf("data[%q]", key), Optional: from.Optional})
 		if err != nil {
 			return nil, err
 		}

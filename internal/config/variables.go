@@ -55,8 +55,11 @@ func (r *reader) variables(level path, vars map[string]v1alpha1.Value, files []v
 	seen := map[string]bool{}
 	for i, v := range from {
 		at := level.key("varsFrom").index(i)
+		elsewhere := r.elsewhere(at, v)
 		if v.Name == "" && v.Field == "" && holdsKeys(v.Kind) && cmp.Or(v.APIVersion, "v1") == "v1" {
-			r.namespacedObject(at.key("object"), v.Object)
+			if !elsewhere {
+				r.namespacedObject(at.key("object"), v.Object)
+			}
 			continue
 		}
 		r.varFrom(at, v)
@@ -92,6 +95,10 @@ func holdsKeys(kind string) bool {
 }
 
 func (r *reader) valuesFrom(at path, from v1alpha1.ValuesFrom) {
+	elsewhere := r.elsewhere(at, v1alpha1.VarFrom{From: from.From, Kind: from.Kind, Object: from.Object})
+	if elsewhere {
+		return
+	}
 	if !holdsKeys(from.Kind) {
 		r.fail(at.key("kind"), at.key("kind").String()+" must be ConfigMap or Secret", "Write one of them.")
 	}
@@ -114,7 +121,7 @@ func (r *reader) varFrom(at path, v v1alpha1.VarFrom) {
 	if at := at.key("apiVersion"); err != nil || gv.Version == "" {
 		r.fail(at, at.String()+" is malformed", "Write a version, or a group and a version, such as v1 or apps/v1.")
 	}
-	if at := at.key("object"); r.require(at, v.Object, objectHint) {
+	if at := at.key("object"); v.From == "" && r.require(at, v.Object, objectHint) {
 		if parts := strings.Split(v.Object, "/"); len(parts) > 2 || slices.ContainsFunc(parts, notAName) {
 			r.fail(at, at.String()+" does not name an object", objectHint)
 		}

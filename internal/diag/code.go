@@ -11,6 +11,8 @@ const (
 	WrongChecksum   Code = "checksum"
 	FactMissing     Code = "fact-missing"
 	VariableMissing Code = "variable-missing"
+	// ValueMissing is a value that the management cluster does not have for this cluster, or not yet.
+	ValueMissing Code = "management-value-missing"
 	// Turn is a change that waits for its cluster's turn in a rollout.
 	Turn       Code = "turn"
 	KeyMissing Code = "key-missing"

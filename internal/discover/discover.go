@@ -14,6 +14,7 @@ import (
 
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/diag"
+	"garboard.dev/garboard/internal/facts"
 	"garboard.dev/garboard/internal/object"
 )
 
@@ -60,8 +61,12 @@ func (r *Reader) Warnings() diag.Problems {
 	return slices.Clone(r.warnings)
 }
 
-// Fact returns the value of ${cluster.NAME}, which is never empty.
-func (r *Reader) Fact(ctx context.Context, name string) (string, error) {
+// Fact returns the value of ${cluster.NAME}, which is never empty. It is a facts.Lookup.
+func (r *Reader) Fact(ctx context.Context, question string) (string, error) {
+	ask, name := facts.CutAsk(question)
+	if facts.IsDetail(name) {
+		return r.detail(ctx, name, ask)
+	}
 	if err := checkName(name); err != nil {
 		return "", err
 	}
@@ -90,6 +95,8 @@ func (r *Reader) discover(ctx context.Context, name string) (string, error) {
 		return r.first(ctx, name, r.infrastructure("infrastructureName"), r.kubeadmName())
 	case factUID:
 		return r.first(ctx, name, source{"Namespace kube-system", r.server.uid})
+	case facts.Namespace, facts.UniqueName:
+		return "", absent(name, onlyInFleet)
 	case factID:
 		return r.id(ctx)
 	case factVersion:

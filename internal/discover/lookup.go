@@ -94,6 +94,9 @@ type Value struct {
 // quotes a value. Package config must have accepted v, except that an entry without a field
 // asks for the key of its name, which may be absent, and one without a name is for a chart's values.
 func (r *Reader) Var(ctx context.Context, v v1alpha1.VarFrom) (Value, error) {
+	if v.From == v1alpha1.FromManagement {
+		return r.managed(ctx, v)
+	}
 	q := parseVar(v)
 	if r.offline() && v.Optional {
 		return Value{Absent: true}, nil
@@ -114,22 +117,29 @@ func (r *Reader) Var(ctx context.Context, v v1alpha1.VarFrom) (Value, error) {
 		return Value{}, q.fault("names a "+q.id.Kind+" with a namespace, but that kind has none", `Write its object as "name".`)
 	}
 	live, err := r.server.one(ctx, resource, q.id)
-	switch {
-	case err != nil:
-		return Value{}, err
-	case live == nil && v.Optional:
-		return Value{Absent: true}, nil
-	case live == nil:
-		return Value{}, q.pending(q.id.String() + ", which does not exist yet")
-	case q.mayLack && len(q.path.Values(live.Content)) == 0:
-		return Value{Absent: true}, nil
-	}
-	text, err := q.read(live.Content)
 	if err != nil {
 		return Value{}, err
 	}
-	secret := q.id.Is(object.Secret) || live.Annotations[object.AnnotationMasked] != ""
-	return Value{Text: text, Secret: secret, UID: live.UID}, nil
+	return Select(v, cmp.Or(live, &cluster.Live{}).Content)
+}
+
+// Select is Var for an object that has been read. Its content is nil if it does not exist.
+func Select(v v1alpha1.VarFrom, content map[string]any) (Value, error) {
+	q := parseVar(v)
+	switch {
+	case content == nil && v.Optional:
+		return Value{Absent: true}, nil
+	case content == nil:
+		return Value{}, q.pending(q.id.String() + ", which does not exist yet")
+	case q.mayLack && len(q.path.Values(content)) == 0:
+		return Value{Absent: true}, nil
+	}
+	text, err := q.read(content)
+	if err != nil {
+		return Value{}, err
+	}
+	secret := q.id.Is(object.Secret) || object.String(content, "metadata", "annotations", object.AnnotationMasked) != ""
+	return Value{Text: text, Secret: secret, UID: types.UID(object.String(content, "metadata", "uid"))}, nil
 }
 
 type varQuery struct {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"garboard.dev/garboard/internal/diag"
+	"garboard.dev/garboard/internal/facts"
 	"garboard.dev/garboard/internal/phrase"
 )
 
@@ -32,7 +33,7 @@ const (
 
 // factNames lists the facts, apart from labels.KEY.
 func factNames() []string {
-	return []string{factName, factUID, factID, factVersion, factAPIHost, factAPIPort, factServiceCIDR, factDNSIP, factPodCIDR, factOpenShiftVersion}
+	return []string{factName, factUID, factID, factVersion, factAPIHost, factAPIPort, factServiceCIDR, factDNSIP, factPodCIDR, factOpenShiftVersion, facts.Namespace, facts.UniqueName}
 }
 
 // Overrides are what the user states in place of discovery.
@@ -43,6 +44,8 @@ type Overrides struct {
 	APIEndpoint string
 	// KubeconfigHost is never used unasked, because it may be a laptop's tunnel.
 	KubeconfigHost string
+	// Management is set for a cluster of a fleet.
+	Management Management
 }
 
 // Check finds usage errors. KubeconfigHost need not be known yet.
@@ -106,10 +109,11 @@ func remedyFor(name string) diag.Remedy {
 }
 
 func checkName(name string) error {
-	if slices.Contains(factNames(), name) || (strings.HasPrefix(name, labelPrefix) && name != labelPrefix) {
+	if slices.Contains(factNames(), name) || facts.IsDetail(name) || (strings.HasPrefix(name, labelPrefix) && name != labelPrefix) {
 		return nil
 	}
-	hint := "The facts are " + strings.Join(factNames(), ", ") + " and labels.KEY."
+	hint := "The facts are " + strings.Join(factNames(), ", ") + ", podCIDRs, serviceCIDRs and labels.KEY. " +
+		"A set also has variables.NAME, object.FIELD, controlPlane.FIELD and infrastructure.FIELD."
 	meant := phrase.Closest(name, factNames())
 	if head, key, _ := strings.Cut(name, "."); key != "" && strings.HasPrefix(strings.ToLower(head), "lab") {
 		meant = labelPrefix + key

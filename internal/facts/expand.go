@@ -161,8 +161,12 @@ func (v Values) expand(text string, literal func(string) (string, error)) (any, 
 func (v Values) lookup(ref reference) (value any, err error) {
 	var absent bool
 	if ref.scope == clusterScope {
-		value, err = v.Fact(ref.name)
-		absent = err != nil && diag.From(err).Code == diag.Unknown
+		ask := Required
+		if ref.hasFallback {
+			ask = IfAny
+		}
+		value, err = v.Cluster(ref.name, ask)
+		absent = (err == nil && value == nil) || (err != nil && diag.From(err).Code == diag.Unknown)
 	} else {
 		value, err = v.Var(ref.name)
 		absent = IsUndefined(err, ref.name)

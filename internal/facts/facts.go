@@ -60,6 +60,7 @@ func (v Values) Substitute(o *object.Object) diag.Problems {
 	if o.Literal {
 		return nil
 	}
+	defer restoreDollars(o)
 	var problems diag.Problems
 	envsubst := v.envsubsts(o)
 	if envsubst {
@@ -98,6 +99,16 @@ func (v Values) Substitute(o *object.Object) diag.Problems {
 		return cmp.Or(cmp.Compare(a.Pos.Line, b.Pos.Line), cmp.Compare(a.Message, b.Message))
 	})
 	return slices.Compact(problems)
+}
+
+func restoreDollars(o *object.Object) {
+	if o.Dollar == "" {
+		return
+	}
+	restore := strings.NewReplacer(o.Dollar, "$").Replace
+	o.Object = object.Rekey(o.Object, func(_ []string, key string) string { return restore(key) })
+	object.EachString(o.Object, func(_ object.Trail, text string) any { return restore(text) })
+	o.Dollar = ""
 }
 
 // fieldName stops at the top-level field of a Secret, because a slip there can turn a value into a key.

@@ -132,6 +132,7 @@ func describe(o metav1.Object, facts map[string]string) *Member {
 		m.Paused = m.Paused || key == AnnotationPaused || key == AnnotationMoved
 	}
 	maps.DeleteFunc(facts, func(_, value string) bool { return value == "" })
+	maps.Copy(facts, fixedFacts(m.NamespacedName))
 	return m
 }
 
@@ -184,11 +185,11 @@ func Trim(o metav1.Object) {
 }
 
 // List returns a namespace's objects of one of Cluster API's kinds, at the best version that is served.
-func List(ctx context.Context, reader client.Reader, kind schema.GroupKind, namespace string) (all []*unstructured.Unstructured, served bool, _ error) {
+func List(ctx context.Context, reader client.Reader, kind schema.GroupKind, namespace string, which ...client.ListOption) (all []*unstructured.Unstructured, served bool, _ error) {
 	for _, version := range Versions() {
 		list := &unstructured.UnstructuredList{}
 		list.SetGroupVersionKind(kind.WithVersion(version))
-		if err := reader.List(ctx, list, client.InNamespace(namespace)); meta.IsNoMatchError(err) {
+		if err := reader.List(ctx, list, append(which, client.InNamespace(namespace))...); meta.IsNoMatchError(err) {
 			continue
 		} else if err != nil {
 			return nil, true, fmt.Errorf("listing %ss: %w", kind.Kind, err)

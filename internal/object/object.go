@@ -17,6 +17,8 @@ type Object struct {
 	FromCRDsFolder bool
 	// Literal marks values that are data from the cluster, in which nothing is a reference.
 	Literal bool
+	// Dollar, if set, stands in the content for each $ that is data and starts no reference, until the object is substituted.
+	Dollar string
 
 	// Locate returns the line of a field, or of its nearest ancestor that the
 	// file holds, or 0. A path element is a key or a decimal list index. It

@@ -75,6 +75,7 @@ func Render(ctx context.Context, spec Spec, env Env) (Rendered, diag.Findings) {
 	r := &renderer{spec: spec, env: g.wrap(env), guard: g}
 	r.tree = &source.Tree{Path: spec.Path, Root: spec.Root, Label: spec.Label, Reading: g.wrapReading(spec.Reading), Remote: spec.Nested}
 	r.env.Values.Envsubst = spec.Envsubst
+	r.mark = gotemplate.NewMark()
 	done := make(chan struct{})
 	// Neither Kustomize nor text/template can be interrupted, so this can
 	// outlive the call until it next reads a file or calls one of our functions.
@@ -117,6 +118,8 @@ type renderer struct {
 
 	excludes     excludes
 	placeholders *placeholders
+	// mark is for the output of templates.
+	mark gotemplate.Mark
 }
 
 // run does what needs no lookup first, so that a mistake shows at once even
@@ -213,14 +216,21 @@ func (r *renderer) loadPlain(ctx context.Context) []*object.Object {
 			files[i].Data = r.placeholders.mask([]byte(text))
 		}
 	}
+	// Only substitution takes a mark out again.
+	if !r.spec.Template || r.spec.Raw || (r.spec.Substitute != nil && !*r.spec.Substitute) {
+		r.mark = ""
+	}
 	if r.spec.Template {
-		gotemplate.Execute(ctx, files, r.env.Values, &r.Findings)
+		gotemplate.Execute(ctx, files, r.env.Values, r.mark, &r.Findings)
 		if r.failed() {
 			return nil
 		}
 	}
 	objects, findings := manifest.ParseFiles(ctx, r.tree.Whole().File, files)
 	r.Add(findings)
+	for _, o := range objects {
+		r.mark.Protect(o)
+	}
 	r.placeholders.unmask(objects)
 	return objects
 }

@@ -68,7 +68,8 @@ func passedOn(o *object.Object) *object.Object {
 
 // refuseFacts keeps the management cluster's facts from reaching a whole fleet unnoticed.
 func refuseFacts(set string) facts.Lookup {
-	return func(name string) (string, error) {
+	return func(question string) (string, error) {
+		_, name := facts.CutAsk(question)
 		reference := "${cluster." + name + "}"
 		return "", &diag.Problem{
 			Message: "all clusters of AddonSet " + set + " would get this one's value for " + reference,

@@ -35,11 +35,15 @@ func (r *renderer) readValues(ctx context.Context) (layers []*object.Object) {
 	for i, file := range r.spec.ValuesFiles {
 		pos, data, ok := r.readOwn(ctx, file, r.at("valuesFiles", strconv.Itoa(i)))
 		data, encrypted := r.decrypt(pos.File, data)
+		var mark gotemplate.Mark
 		if ok && (r.spec.Template && !encrypted || strings.HasSuffix(pos.File, templateSuffix)) {
+			mark = r.mark
 			data, ok = r.execute(ctx, manifest.File{Name: pos.File, Data: data}, 0)
 		}
 		if ok {
-			layers = append(layers, helm.ParseValues(pos, data, nil, &r.Findings))
+			layer := helm.ParseValues(pos, data, nil, &r.Findings)
+			mark.Protect(layer)
+			layers = append(layers, layer)
 		}
 	}
 	if len(r.spec.Values) > 0 {
@@ -57,7 +61,8 @@ func (r *renderer) statedValues(ctx context.Context) *object.Object {
 			return nil
 		}
 		data, _ := r.execute(ctx, manifest.File{Name: layer.Pos.File, Data: []byte(text)}, locate(at.Path()...))
-		return string(data)
+		layer.Dollar = string(r.mark)
+		return r.mark.Swap(string(data))
 	})
 	return layer
 }
@@ -66,7 +71,7 @@ func (r *renderer) statedValues(ctx context.Context) *object.Object {
 func (r *renderer) execute(ctx context.Context, file manifest.File, line int) (_ []byte, ok bool) {
 	var findings diag.Findings
 	files := []manifest.File{file}
-	gotemplate.Execute(ctx, files, r.env.Values, &findings)
+	gotemplate.Execute(ctx, files, r.env.Values, r.mark, &findings)
 	for _, problem := range findings.Errors {
 		if line > 0 {
 			problem.Pos.Line = line

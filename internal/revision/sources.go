@@ -22,8 +22,8 @@ import (
 	"garboard.dev/garboard/internal/config"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/fetch"
+	"garboard.dev/garboard/internal/management"
 	"garboard.dev/garboard/internal/manifest"
-	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/parallel"
 )
 
@@ -267,9 +267,8 @@ func (s Sources) secret(ctx context.Context, set *addonset.Set, name string) (*c
 	if err := s.get(ctx, set, "Secret", name, secret); err != nil {
 		return nil, err
 	}
-	refused := []corev1.SecretType{corev1.SecretTypeServiceAccountToken, corev1.SecretTypeBootstrapToken, secretType, "cluster.x-k8s.io/secret"}
-	if slices.Contains(refused, secret.Type) || secret.Labels[v1alpha1.LabelCluster] == "true" || strings.HasSuffix(name, member.KubeconfigSuffix) {
-		return nil, fmt.Errorf("the Secret %s/%s holds a cluster's credentials or a revision, which no source may use", set.SourceNamespace(), name)
+	if err := management.CheckSecret(ctx, s.Reader, secret); err != nil {
+		return nil, err
 	}
 	return secret, nil
 }

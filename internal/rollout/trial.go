@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/diag"
 )
 
 // Terms are what a set tells those who keep its clusters about its rollout.
@@ -190,11 +191,16 @@ func compare(now *v1alpha1.AddonBindingStatus, census v1alpha1.Census, baseline 
 		}
 		failed = failed || (a.State == v1alpha1.StateFailed && (a.Unready > before.Unready || failure(a) != before.Failure))
 		// A cluster that was not whole, such as one with a dead node, may gain objects that are not ready either.
-		if a.Unready > before.Unready && (whole || a.Ready < before.Ready) {
+		if a.Unready > before.Unready && (whole || a.Ready < before.Ready) && !lacksValue(a) {
 			harm = cmp.Or(harm, "more objects of add-on "+a.Name+" are not ready")
 		}
 	}
 	return failed, harm
+}
+
+// lacksValue reports whether an add-on only waits for a value of its cluster's own. It has not been changed, so it has done no harm.
+func lacksValue(a v1alpha1.AddonStatus) bool {
+	return len(a.Causes) > 0 && !slices.ContainsFunc(a.Causes, func(c v1alpha1.Cause) bool { return c.Code != string(diag.ValueMissing) })
 }
 
 // fewerPods names the first workload that has lost ready pods, or else says that nodes have.

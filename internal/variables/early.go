@@ -19,7 +19,8 @@ func Early(shared Shared, own Level, fact facts.Lookup) *Scope {
 
 // Stated looks up the facts that are known without asking a cluster. With allLabels, a label that is not among them is absent.
 func Stated(known map[string]string, allLabels bool) facts.Lookup {
-	return func(name string) (string, error) {
+	return func(question string) (string, error) {
+		_, name := facts.CutAsk(question)
 		if value := known[name]; value != "" {
 			return value, nil
 		}

@@ -42,6 +42,11 @@ func (l Level) states(name string) any {
 	return descend(name, func(key string) any { return l.Stated[key].Decode() })
 }
 
+// Within returns what a name such as db.port leads to in a map, or nil.
+func Within(content map[string]any, name string) any {
+	return descend(name, func(key string) any { return content[key] })
+}
+
 // descend finds a name such as db.port among the entries that get returns. A key may hold dots too, and the longest goes first.
 func descend(name string, get func(key string) any) any {
 	if value := get(name); value != nil {

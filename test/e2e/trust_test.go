@@ -138,8 +138,8 @@ func TestSetsReadNothingOfTheControllers(t *testing.T) {
 		"template":  {with(app("template"), "template: true"), `"env"`},
 		"values":    {with(app("chart"), "valuesFiles: ["+private+"]"), "outside the source"},
 		"patch":     {with(app("plain"), "patches: [{path: "+private+"}]"), "outside the source"},
-		"token":     {"{name: token, source: {secret: {name: token}}}", "no source may use"},
-		"login":     {fetching(server.Put("leak.yaml", leak), "a"), "no source may use"},
+		"token":     {"{name: token, source: {secret: {name: token}}}", "no set may use"},
+		"login":     {fetching(server.Put("leak.yaml", leak), "a"), "no set may use"},
 		"host":      {fetching(elsewhere.Put("leak.yaml", leak), "ca"), "is not allowed"},
 	}
 	for name, c := range cases {

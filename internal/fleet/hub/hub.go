@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,6 +25,7 @@ import (
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/fleet/conditions"
+	"garboard.dev/garboard/internal/management"
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/revision"
 )
@@ -64,7 +66,9 @@ type Hub struct {
 	Sources revision.Sources
 	// Clusters holds Cluster API's.
 	Clusters *Optional
-	Tasks    *Tasks
+	// Management follows the objects that add-ons take values from.
+	Management *management.Watcher
+	Tasks      *Tasks
 	// Repairs counts by set. A label for the cluster would make a series for each of thousands.
 	Repairs *prometheus.CounterVec
 
@@ -83,6 +87,11 @@ func New(ctx context.Context, m manager.Manager, opts Options) (_ *Hub, err erro
 		}, []string{"namespace", "set"}),
 	}
 	h.Tasks.ctx, h.Tasks.stop = context.WithCancel(ctx)
+	h.Management = &management.Watcher{API: h.Live, Namespace: opts.Namespace, Go: h.Tasks.Go}
+	h.Management.Metadata, err = metadata.NewForConfigAndClient(m.GetConfig(), m.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
 	h.Clusters, err = h.Follow(member.ClusterKind().Group, "clusters", member.Trim)
 	return h, errors.Join(err, m.Add(h.Tasks), h.awaitWide(ctx))
 }

@@ -15,6 +15,7 @@ import (
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/fleet/hub"
 	"garboard.dev/garboard/internal/keeper"
+	"garboard.dev/garboard/internal/management"
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/outcome"
 )
@@ -46,6 +47,10 @@ type Cluster struct {
 	config  *rest.Config
 	// registered is when the cluster could first be asked.
 	registered time.Time
+
+	// management reads for the entry whose UID is managementOf.
+	management   *management.Reader
+	managementOf types.UID
 
 	assignments []*Assignment
 	// owners is what the cluster's inventories last said.
@@ -152,10 +157,11 @@ func (p *Pool) Assign(ctx context.Context, c *Cluster, m member.Member, assignme
 	for _, a := range assignments {
 		byIdentity[a.Identity] = append(byIdentity[a.Identity], a)
 	}
+	edition := p.followManagement(ctx, c, m)
 	wanted := map[Identity]*worker{}
 	for id, group := range byIdentity {
-		wanted[id] = newWorker(m, group, c.Winners)
-		wanted[id].key += c.version + p.senior(ctx, m, c.UID())
+		wanted[id] = newWorker(m, c.management, group, c.Winners)
+		wanted[id].key += fmt.Sprint(c.version, p.senior(ctx, m, c.UID()), " ", edition)
 	}
 	c.stopping = slices.DeleteFunc(c.stopping, (*worker).ended)
 	for id, old := range c.workers {

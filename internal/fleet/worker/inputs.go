@@ -11,6 +11,8 @@ import (
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/discover"
+	"garboard.dev/garboard/internal/facts"
+	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/revision"
 )
 
@@ -96,9 +98,14 @@ func (in *Inputs) Fact(name, now string) string {
 	if name == "apiHost" || name == "apiPort" {
 		return now
 	}
+	// A tenant may be able to write the binding.
+	if member.IsFixed(name) {
+		return now
+	}
+	_, shown := facts.CutAsk(name)
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return in.answer(&in.stored.Facts, name, now, "a change to ${cluster."+name+"}")
+	return in.answer(&in.stored.Facts, name, now, "a change to ${cluster."+shown+"}")
 }
 
 // Variable implements addon.Screen. After a restart the earlier value is not known, and the add-on waits.
@@ -128,6 +135,11 @@ func (in *Inputs) Entry(now revision.Entry, choices func(revision.Entry) map[str
 	in.followCluster()
 	if in.stored.Entry == nil || in.open {
 		in.stored.Entry = maps.Clone(now)
+	}
+	for name, value := range now {
+		if member.IsFixed(name) {
+			in.stored.Entry[name] = value
+		}
 	}
 	maps.DeleteFunc(in.changed, func(words string, _ bool) bool { return words == enabling || strings.HasPrefix(words, otherSource) })
 	had, due := choices(in.stored.Entry), choices(now)

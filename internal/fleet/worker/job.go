@@ -17,6 +17,7 @@ import (
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/discover"
 	"garboard.dev/garboard/internal/keeper"
+	"garboard.dev/garboard/internal/management"
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/outcome"
 	"garboard.dev/garboard/internal/pipeline"
@@ -85,9 +86,9 @@ func settle(assignments []*Assignment, owners map[string]string) map[string]*Ass
 }
 
 // newWorker makes one job of the assignments of one Identity. Its key changes whenever the job does.
-func newWorker(m member.Member, assignments []*Assignment, winners map[string]*Assignment) *worker {
+func newWorker(m member.Member, values discover.Management, assignments []*Assignment, winners map[string]*Assignment) *worker {
 	settings := revision.Settings(assignments[0].Identity.InventoryNamespace)
-	settings.Overrides = discover.Overrides{Facts: m.Facts}
+	settings.Overrides = discover.Overrides{Facts: m.Facts, Management: values}
 	options := work.Options{
 		WaitReady: true, Isolate: true, InventoryNamespace: settings.InventoryNamespace, DNSIP: settings.Overrides.DNSIP(), Policies: map[string]work.Policy{},
 	}
@@ -161,7 +162,7 @@ func DryRun(ctx context.Context, reader client.Reader, userAgent string, m membe
 	}
 	defer target.Close()
 	alone := []*Assignment{a}
-	job := newWorker(m, alone, settle(alone, nil)).job
+	job := newWorker(m, management.NewReader(reader, m), alone, settle(alone, nil)).job
 	job.Options.DryRun = true
 	job.Options.WaitReady = false
 	// One pass says all that a dry run can, and one cluster that is down must not hold up the answer.

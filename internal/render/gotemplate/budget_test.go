@@ -17,7 +17,7 @@ func TestEndlessTemplatesEnd(t *testing.T) {
 		"recursion":    `{{ define "f" }}{{ if . }}{{ template "f" (sub . 1) }}{{ template "f" (sub . 1) }}{{ end }}{{ end }}{{ template "f" 60 }}`,
 	} {
 		var findings diag.Findings
-		Execute(t.Context(), []manifest.File{{Name: "a.yaml", Data: []byte(text)}}, facts.Values{}, &findings)
+		Execute(t.Context(), []manifest.File{{Name: "a.yaml", Data: []byte(text)}}, facts.Values{}, "", &findings)
 		if len(findings.Errors) != 1 || !strings.Contains(findings.Errors[0].String(), "a.yaml:1: the template loops more than") {
 			t.Errorf("%s: got %v", name, findings.Errors)
 		}
