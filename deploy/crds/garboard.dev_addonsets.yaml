@@ -648,6 +648,12 @@ spec:
                         description: ValuesFrom is a values file in a live ConfigMap
                           or Secret. Values from a Secret are masked in all output.
                         properties:
+                          from:
+                            description: From, if it is management, makes a set read
+                              in the cluster's namespace on the management cluster.
+                            enum:
+                            - management
+                            type: string
                           key:
                             description: Key is the key that holds the values. The
                               default is values.yaml.
@@ -656,7 +662,9 @@ spec:
                             description: Kind is ConfigMap or Secret.
                             type: string
                           object:
-                            description: Object is its "namespace/name".
+                            description: Object is its "namespace/name". On the management
+                              cluster it is a name, which may refer to the cluster's
+                              facts.
                             type: string
                           optional:
                             description: Optional goes without these values if the
@@ -696,6 +704,13 @@ spec:
                             description: Field is a path such as status.apiServerURL
                               or data["ca.crt"]. A Secret's data is decoded.
                             type: string
+                          from:
+                            description: From, if it is management, makes a set read
+                              a ConfigMap or Secret in the cluster's namespace on
+                              the management cluster.
+                            enum:
+                            - management
+                            type: string
                           kind:
                             description: Kind is the object's kind.
                             type: string
@@ -706,7 +721,8 @@ spec:
                             type: string
                           object:
                             description: Object is its "namespace/name", or its "name"
-                              at cluster scope.
+                              at cluster scope. On the management cluster it is a
+                              name, which may refer to the cluster's facts.
                             type: string
                           optional:
                             description: Optional leaves the variable undefined if
@@ -861,6 +877,13 @@ spec:
                             description: Field is a path such as status.apiServerURL
                               or data["ca.crt"]. A Secret's data is decoded.
                             type: string
+                          from:
+                            description: From, if it is management, makes a set read
+                              a ConfigMap or Secret in the cluster's namespace on
+                              the management cluster.
+                            enum:
+                            - management
+                            type: string
                           kind:
                             description: Kind is the object's kind.
                             type: string
@@ -871,7 +894,8 @@ spec:
                             type: string
                           object:
                             description: Object is its "namespace/name", or its "name"
-                              at cluster scope.
+                              at cluster scope. On the management cluster it is a
+                              name, which may refer to the cluster's facts.
                             type: string
                           optional:
                             description: Optional leaves the variable undefined if
@@ -1130,6 +1154,12 @@ spec:
                       description: Field is a path such as status.apiServerURL or
                         data["ca.crt"]. A Secret's data is decoded.
                       type: string
+                    from:
+                      description: From, if it is management, makes a set read a ConfigMap
+                        or Secret in the cluster's namespace on the management cluster.
+                      enum:
+                      - management
+                      type: string
                     kind:
                       description: Kind is the object's kind.
                       type: string
@@ -1140,7 +1170,8 @@ spec:
                       type: string
                     object:
                       description: Object is its "namespace/name", or its "name" at
-                        cluster scope.
+                        cluster scope. On the management cluster it is a name, which
+                        may refer to the cluster's facts.
                       type: string
                     optional:
                       description: Optional leaves the variable undefined if the object

@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"

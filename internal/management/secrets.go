@@ -26,7 +26,7 @@ type GuardedError struct {
 }
 
 func (e *GuardedError) Error() string {
-	return fmt.Sprintf("the Secret %s holds %s, which no set may use", e.Key, e.Holds)
+	return fmt.Sprintf("the Secret %s holds %s, so no set may use it", e.Key, e.Holds)
 }
 
 // CheckSecret returns a *GuardedError if no set may use a Secret, whether as a source, a login, a key or a value.

@@ -50,8 +50,7 @@ func TestEachClusterGetsItsOwnCredentialFromTheManagementCluster(t *testing.T) {
 	f.awaitVersions("first-of-a first-of-b first-of-c")
 	f.awaitSet("base", "Ready")
 
-	preview := f.fleet("diff", "-f", f.write("draft.yaml", cloudConfig("b", "second-of-b"))).exits(1).says("1 cluster", "ConfigMap").neverSays("-of-")
-	t.Log(preview)
+	f.fleet("diff", "-f", f.write("draft.yaml", cloudConfig("b", "second-of-b"))).exits(1).says("1 cluster", "ConfigMap").neverSays("-of-")
 
 	// A rotation takes its turn, and until then the cluster is kept at the old value.
 	f.fleet("hold", "base").exits(0)

@@ -83,7 +83,9 @@ func TestTenantReachesNoGuardedSecret(t *testing.T) {
 	}
 
 	// The rule is the same for a set's sources and its values.
-	from := func(fields string) string { return "varsFrom: [{name: v, from: management, field: data.value, " + fields + "}]" }
+	from := func(fields string) string {
+		return "varsFrom: [{name: v, from: management, field: data.value, " + fields + "}]"
+	}
 	f.put(version("${vars.v}"), addonSet("source", "{name: source, source: {secret: {name: a-ca}}}", ""),
 		addonSet("value", app("app"), from(`kind: Secret, object: "${cluster.name}-kubeconfig"`)),
 		addonSet("namespace", app("app"), from("kind: Secret, object: kube-system/x")),
@@ -92,9 +94,9 @@ func TestTenantReachesNoGuardedSecret(t *testing.T) {
 	f.controller()
 	f.awaitSet("source", "SourceError", "a-ca "+credentials)
 	f.awaitBinding("value", "a", "Failed", "a-kubeconfig "+credentials)
-	f.awaitSet("namespace", "InvalidSpec", "does not name an object in the cluster's namespace")
-	f.awaitSet("kind", "InvalidSpec", "must be ConfigMap or Secret")
-	f.awaitSet("variable", "InvalidSpec", "may refer to facts, but not to variables")
+	f.awaitSet("namespace", "SourceError", "does not name an object in the cluster's namespace")
+	f.awaitSet("kind", "SourceError", "must be ConfigMap or Secret")
+	f.awaitSet("variable", "SourceError", "may refer to facts, but not to variables")
 	want(t, "what the clusters have", f.versions(), "- - -")
 }
 

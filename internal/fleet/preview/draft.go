@@ -113,7 +113,7 @@ func (d *Draft) addAffected(ctx context.Context, namespaces []string) (problems 
 		if err != nil {
 			return nil, err
 		}
-		if !d.states(set) && (covers || d.feeds(set) || (set.Wide() && len(d.namespaces) > 0)) {
+		if !d.states(set) && (covers || d.feeds(set) || d.holdsValues(set) || (set.Wide() && len(d.namespaces) > 0)) {
 			problems = append(problems, d.add(set, set.Place(), nil)...)
 		}
 	}
