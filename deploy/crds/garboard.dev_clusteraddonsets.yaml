@@ -644,6 +644,12 @@ spec:
                         description: ValuesFrom is a values file in a live ConfigMap
                           or Secret. Values from a Secret are masked in all output.
                         properties:
+                          from:
+                            description: From, if it is management, makes a set read
+                              in the cluster's namespace on the management cluster.
+                            enum:
+                            - management
+                            type: string
                           key:
                             description: Key is the key that holds the values. The
                               default is values.yaml.
@@ -652,7 +658,9 @@ spec:
                             description: Kind is ConfigMap or Secret.
                             type: string
                           object:
-                            description: Object is its "namespace/name".
+                            description: Object is its "namespace/name". On the management
+                              cluster it is a name, which may refer to the cluster's
+                              facts.
                             type: string
                           optional:
                             description: Optional goes without these values if the
@@ -692,6 +700,13 @@ spec:
                             description: Field is a path such as status.apiServerURL
                               or data["ca.crt"]. A Secret's data is decoded.
                             type: string
+                          from:
+                            description: From, if it is management, makes a set read
+                              a ConfigMap or Secret in the cluster's namespace on
+                              the management cluster.
+                            enum:
+                            - management
+                            type: string
                           kind:
                             description: Kind is the object's kind.
                             type: string
@@ -702,7 +717,8 @@ spec:
                             type: string
                           object:
                             description: Object is its "namespace/name", or its "name"
-                              at cluster scope.
+                              at cluster scope. On the management cluster it is a
+                              name, which may refer to the cluster's facts.
                             type: string
                           optional:
                             description: Optional leaves the variable undefined if
@@ -857,6 +873,13 @@ spec:
                             description: Field is a path such as status.apiServerURL
                               or data["ca.crt"]. A Secret's data is decoded.
                             type: string
+                          from:
+                            description: From, if it is management, makes a set read
+                              a ConfigMap or Secret in the cluster's namespace on
+                              the management cluster.
+                            enum:
+                            - management
+                            type: string
                           kind:
                             description: Kind is the object's kind.
                             type: string
@@ -867,7 +890,8 @@ spec:
                             type: string
                           object:
                             description: Object is its "namespace/name", or its "name"
-                              at cluster scope.
+                              at cluster scope. On the management cluster it is a
+                              name, which may refer to the cluster's facts.
                             type: string
                           optional:
                             description: Optional leaves the variable undefined if
@@ -1183,6 +1207,12 @@ spec:
                       description: Field is a path such as status.apiServerURL or
                         data["ca.crt"]. A Secret's data is decoded.
                       type: string
+                    from:
+                      description: From, if it is management, makes a set read a ConfigMap
+                        or Secret in the cluster's namespace on the management cluster.
+                      enum:
+                      - management
+                      type: string
                     kind:
                       description: Kind is the object's kind.
                       type: string
@@ -1193,7 +1223,8 @@ spec:
                       type: string
                     object:
                       description: Object is its "namespace/name", or its "name" at
-                        cluster scope.
+                        cluster scope. On the management cluster it is a name, which
+                        may refer to the cluster's facts.
                       type: string
                     optional:
                       description: Optional leaves the variable undefined if the object
