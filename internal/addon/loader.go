@@ -64,13 +64,15 @@ type load struct {
 	stale bool
 	// usedFacts says that it has facts in it, and has yet to be checked by refusePassedOn.
 	usedFacts bool
+	// spoiled says that no attempt is to be made, although the add-on may only wait.
+	spoiled bool
 	// restUntil is how long it is not loaded again.
 	restUntil time.Time
 }
 
 // settled reports whether another attempt would change nothing.
 func (l load) settled(addon string) bool {
-	return l.input != nil && !l.stale && (l.input.Loaded(addon) || len(l.input.Errors(addon)) > 0)
+	return l.input != nil && !l.stale && (l.spoiled || l.input.Loaded(addon) || len(l.input.Errors(addon)) > 0)
 }
 
 // mostEditions ends a run whose add-on feeds on its own output.

@@ -67,9 +67,9 @@ func (s *Source) Prerender(ctx context.Context, settings Settings) diag.Problems
 	return l.input.Errors(s.Name)
 }
 
-// Spoil makes the add-on fail to load, with at least one problem.
+// Spoil makes the add-on fail to load, or wait, with at least one problem.
 func (s *Source) Spoil(problems diag.Problems) {
-	s.loaded = &load{input: plan.Unloaded(s.Name, problems...)}
+	s.loaded = &load{input: plan.Unloaded(s.Name, problems...), spoiled: true}
 	s.choice = nil
 }
 

@@ -28,6 +28,7 @@ and needs no agent in the others. It serves every namespace, or the one that -n 
 	opts := hub.Options{UserAgent: userAgent()}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&opts.AllowedHosts, "allowed-source-hosts", []string{"*"}, "the `HOSTS` that sources may come from: HOST or *.DOMAIN, with :PORT unless it is 443 or 22; empty for none")
+	addPluginFlag(cmd, &opts.Plugins)
 	flags.IntVar(&opts.Shards, "shards", 1, "how many controllers share the clusters")
 	flags.IntVar(&opts.Shard, "shard", 0, "which of them this is, from 0")
 	flags.DurationVar(&opts.Backstop, "backstop", keeper.DefaultBackstop, "roughly how often every object is sent, changed or not; 0 for never")
@@ -50,4 +51,13 @@ and needs no agent in the others. It serves every namespace, or the one that -n 
 		})
 	}
 	return cmd
+}
+
+func addPluginFlag(cmd *cobra.Command, plugins *[]member.Plugin) {
+	const usage = "let the kubeconfigs of some namespaces get tokens from a program: `NAMESPACES:COMMAND`; can be repeated"
+	cmd.Flags().Func("credential-plugin", usage, func(text string) error {
+		plugin, err := member.ParsePlugin(text)
+		*plugins = append(*plugins, plugin)
+		return err
+	})
 }

@@ -15,6 +15,7 @@ import (
 	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/internal/fleet/preview"
 	"garboard.dev/garboard/internal/manifest"
+	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/outcome"
 	"garboard.dev/garboard/internal/report"
@@ -155,6 +156,8 @@ Exit status: 0 no difference, 1 differences, above 1 an error.`,
   kubectl create configmap calico --from-file=calico.yaml --dry-run=client -o yaml | garboard fleet diff -`,
 	}
 	files := cmd.Flags().StringArrayP("filename", "f", nil, "a `FILE`, as with kubectl")
+	var plugins []member.Plugin
+	addPluginFlag(cmd, &plugins)
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if len(args)+len(*files) == 0 {
 			return errors.New("name a file with an AddonSet or its sources, or - for standard input")
@@ -175,7 +178,7 @@ Exit status: 0 no difference, 1 differences, above 1 an error.`,
 		if err != nil {
 			return err
 		}
-		previewer := preview.Previewer{Reader: draft, UserAgent: userAgent()}
+		previewer := preview.Previewer{Reader: draft, UserAgent: userAgent(), Plugins: plugins}
 		var groups []report.DiffGroup
 		for _, set := range draft.Sets {
 			results, err := previewer.AddonSet(ctx, set.Set, set.File)

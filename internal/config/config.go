@@ -26,8 +26,9 @@ type File struct {
 	// Environment is what a set picks its environment by.
 	Environment string
 
-	name string
-	line func(path ...string) int
+	name  string
+	line  func(path ...string) int
+	inSet bool
 }
 
 // At returns the position of a field, or of its nearest ancestor that the file
@@ -40,12 +41,13 @@ func (f *File) At(path ...string) diag.Position {
 }
 
 // OfSet validates the add-ons of an AddonSet, and fills in their sources. Name is where the set is; line, which may be nil, finds a field of its spec there.
+// What dependsOn names in other sets is left to CheckOutside.
 func OfSet(spec v1alpha1.AddonSetSpec, name string, line func(path ...string) int) (*File, diag.Problems) {
 	addons := v1alpha1.Addons{
 		APIVersion: v1alpha1.APIVersion, Kind: v1alpha1.KindAddons,
 		Vars: spec.Vars, VarsFrom: spec.VarsFrom, Environments: spec.Environments, ReserveIPs: spec.ReserveIPs, Addons: spec.Addons,
 	}
-	r := &reader{file: &File{Addons: addons, Environment: spec.Environment, name: name, line: line}, inSet: true}
+	r := &reader{file: &File{Addons: addons, Environment: spec.Environment, name: name, line: line, inSet: true}}
 	r.validate()
 	if len(r.findings.Errors) == 0 {
 		r.resolveSet()
@@ -136,7 +138,6 @@ func (p path) String() string {
 type reader struct {
 	file     *File
 	findings diag.Findings
-	inSet    bool
 	// included says that the file is part of another list.
 	included bool
 	// stated holds the fields that the file has, even if they are empty.

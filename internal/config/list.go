@@ -246,7 +246,7 @@ func (l *loader) checkTogether() {
 		}
 		first[e.Name] = e
 	}
-	checkDependencies(l.list.Entries, func(e Entry, at path, message, hint string) { l.Fail(e.file.At(at...), message, hint) })
+	checkDependencies(l.list.Entries, nil, func(e Entry, at path, message, hint string) { l.Fail(e.file.At(at...), message, hint) })
 }
 
 func (l *loader) resolve() {
@@ -265,7 +265,7 @@ func (l *loader) resolve() {
 			l.Errors.Note(diag.From(err).Within(e.At("enabled"), ""))
 		} else if enabled {
 			l.Errors.Note(scope.Check()...)
-			l.Errors.Note(e.resolveSource(scope, false)...)
+			l.Errors.Note(e.resolveSource(scope)...)
 		}
 	}
 }

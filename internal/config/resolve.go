@@ -20,7 +20,7 @@ func (e Entry) Own() variables.Level {
 // Enable makes an entry that Load found disabled what it would be if it were enabled.
 func (e *Entry) Enable() diag.Problems {
 	e.Disabled = false
-	return e.resolveSource(e.scope, false)
+	return e.resolveSource(e.scope)
 }
 
 func hasReferences(s v1alpha1.Source) bool {
@@ -29,21 +29,21 @@ func hasReferences(s v1alpha1.Source) bool {
 }
 
 // resolveSource fills in the references of the entry's sources, and then checks each as Parse checks one that has none.
-func (e *Entry) resolveSource(scope *variables.Scope, inSet bool) diag.Problems {
+func (e *Entry) resolveSource(scope *variables.Scope) diag.Problems {
 	at := addonPath(e.index)
-	problems := e.resolve(&e.Source, at.key("source"), scope, inSet)
+	problems := e.resolve(&e.Source, at.key("source"), scope)
 	e.Alternatives = slices.Clone(e.Alternatives)
 	for i := range e.Alternatives {
-		problems.Note(e.resolve(&e.Alternatives[i].Source, at.key("alternatives").index(i).key("source"), scope, inSet)...)
+		problems.Note(e.resolve(&e.Alternatives[i].Source, at.key("alternatives").index(i).key("source"), scope)...)
 	}
 	return problems
 }
 
-func (e *Entry) resolve(source *v1alpha1.Source, at path, scope *variables.Scope, inSet bool) diag.Problems {
+func (e *Entry) resolve(source *v1alpha1.Source, at path, scope *variables.Scope) diag.Problems {
 	if !hasReferences(*source) {
 		return nil
 	}
-	r := &reader{file: e.file, inSet: inSet}
+	r := &reader{file: e.file}
 	var fields map[string]any
 	encoded, _ := json.Marshal(source) // It is plain data, there and back.
 	_ = json.Unmarshal(encoded, &fields)
@@ -89,7 +89,7 @@ func (r *reader) resolveSet() {
 		case err != nil && diag.From(err).Code != diag.TooEarly:
 			r.findings.Errors.Note(diag.From(err).Within(e.At("enabled"), ""))
 		}
-		r.findings.Errors.Note(e.resolveSource(scope, true)...)
+		r.findings.Errors.Note(e.resolveSource(scope)...)
 		r.file.Addons.Addons[i] = e.Addon
 	}
 }

@@ -24,7 +24,7 @@ func (r *reader) source(at path, s v1alpha1.Source) {
 	}
 	kinds := slices.DeleteFunc(slices.Sorted(maps.Keys(stated)), func(kind string) bool { return !stated[kind] })
 	switch {
-	case r.inSet && (len(kinds) == 0 || s.Path != ""):
+	case r.file.inSet && (len(kinds) == 0 || s.Path != ""):
 		r.fail(at, at.String()+" must not be a path, or empty", "Give it one of configMap, secret, url, git, oci and helm.")
 	case len(kinds) == 0 && !r.anyUnread(at, "path", "url", "git", "oci", "helm"):
 		r.fail(at, at.String()+" is missing or empty", sourceHint)
@@ -74,7 +74,7 @@ func (r *reader) address(at path, text, hint string, schemes ...string) {
 	}
 	u, err := url.Parse(text)
 	switch {
-	case fetch.HoldsPassword(text) && r.inSet:
+	case fetch.HoldsPassword(text) && r.file.inSet:
 		r.fail(at, at.String()+" holds a password", "Remove it, and name a Secret with the login in secretRef.")
 	case fetch.HoldsPassword(text):
 		scheme, _, _ := strings.Cut(text, "://")

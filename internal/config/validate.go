@@ -39,7 +39,11 @@ func (r *reader) validate() {
 	}
 	r.names()
 	if whole {
-		checkDependencies(r.file.Entries(), func(_ Entry, at path, message, hint string) { r.fail(at, message, hint) })
+		var elsewhere []string
+		if r.file.inSet {
+			elsewhere = Outside(file.Addons)
+		}
+		checkDependencies(r.file.Entries(), elsewhere, func(_ Entry, at path, message, hint string) { r.fail(at, message, hint) })
 	}
 }
 

@@ -27,7 +27,7 @@ func (r *reader) environments() {
 			r.fail(at, "a key of environments is not a valid name for an environment", varNameHint)
 			continue
 		}
-		if r.inSet && (e.Context != "" || len(e.VarsFiles) > 0) {
+		if r.file.inSet && (e.Context != "" || len(e.VarsFiles) > 0) {
 			r.fail(at, at.String()+" has a context or varsFiles, which a set cannot use", "Remove them. An add-on's own varsFiles may lie in its source.")
 		}
 		r.variables(at, e.Vars, e.VarsFiles, e.VarsFrom)

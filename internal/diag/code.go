@@ -13,6 +13,8 @@ const (
 	VariableMissing Code = "variable-missing"
 	// ValueMissing is a value that the management cluster does not have for this cluster, or not yet.
 	ValueMissing Code = "management-value-missing"
+	// OtherSet is an add-on that waits for one of another set.
+	OtherSet Code = "other-set"
 	// Turn is a change that waits for its cluster's turn in a rollout.
 	Turn       Code = "turn"
 	KeyMissing Code = "key-missing"

@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/object"
@@ -143,10 +144,16 @@ func (s *Store) Check(addon string, w Writer) error {
 }
 
 func checkOwner(r record, w Writer) error {
-	if r.writer.Owner == w.Owner || w.Take {
+	wide := func(owner string) bool { return strings.HasPrefix(owner, v1alpha1.KindClusterAddonSet+" ") }
+	outranked := wide(r.writer.Owner) && !wide(w.Owner) && w.Owner != CLI
+	if r.writer.Owner == w.Owner || (w.Take && !outranked) {
 		return nil
 	}
 	problem := refusal(fmt.Sprintf("add-on %s belongs to %s", r.addon, r.writer.Owner), "")
+	if outranked {
+		problem.Hint = "Use another name. No AddonSet can take it, until it is given up with `garboard delete --orphan --take-ownership " + r.addon + "`."
+		return problem
+	}
 	problem.Remedy = diag.Remedy{Kind: diag.TakeOwnership, Or: "remove it there, use another name"}
 	if w.Owner == CLI {
 		problem.Remedy.Or = "change it there, use another name"

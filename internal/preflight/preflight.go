@@ -53,6 +53,7 @@ func (c Checker) Inventories(addons []string) Faults {
 // What those return is final. The Blocker says that checkCRDs has no answer yet.
 func (c Checker) Objects(ctx context.Context, addons []string) (Faults, *outcome.Blocker) {
 	checks := []func(ctx context.Context, addon string) diag.Problems{
+		c.checkProtected,
 		c.checkMassPrune,
 		c.checkGenerated,
 		c.checkDependents,

@@ -127,7 +127,7 @@ func (s *Snapshot) renames(base *Snapshot, kept *Pinned, failing map[string]bool
 func (s *Snapshot) dropDanglingDependencies() {
 	s.Addons = slices.Clone(s.Addons)
 	for i, p := range s.Addons {
-		s.Addons[i].DependsOn = slices.DeleteFunc(slices.Clone(p.DependsOn), func(name string) bool { return s.lookUp(name) == nil })
+		s.Addons[i].DependsOn = slices.DeleteFunc(slices.Clone(p.DependsOn), func(name string) bool { return s.lookUp(name) == nil && !slices.Contains(p.Outside, name) })
 	}
 }
 

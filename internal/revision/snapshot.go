@@ -60,6 +60,8 @@ type Pinned struct {
 	// Content is that of its own source, and Others has that of each alternative.
 	Content
 	Others []Content `json:"alternatives,omitempty"`
+	// Outside names what it depends on in other sets.
+	Outside []string `json:"outside,omitempty"`
 	// Shared is set for an add-on that stays as it was in an earlier snapshot, whose variables it keeps.
 	Shared *Variables `json:"shared,omitempty"`
 }

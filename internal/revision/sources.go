@@ -76,6 +76,7 @@ func (s Sources) Take(ctx context.Context, set *addonset.Set, file *config.File,
 		Version: formatVersion, Variables: Variables{file.Vars, file.VarsFrom, file.Environments, file.Environment}, ReserveIPs: file.ReserveIPs, Addons: make([]Pinned, len(sources)),
 	}}
 	problems := make([]diag.Problems, len(sources))
+	outside := config.Outside(set.Spec.Addons)
 	var wg parallel.Group
 	// The files are read in order, so that it is always the same add-on that finds no room.
 	room := maxSources
@@ -85,6 +86,7 @@ func (s Sources) Take(ctx context.Context, set *addonset.Set, file *config.File,
 		if source.Enabled == v1alpha1.Off {
 			continue
 		}
+		p.Outside = slices.DeleteFunc(slices.Clone(source.DependsOn), func(name string) bool { return !slices.Contains(outside, name) })
 		forms := p.forms()
 		problems[i] = s.readAll(ctx, set, source, forms, &room)
 		if len(problems[i]) > 0 {

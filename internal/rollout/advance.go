@@ -26,7 +26,7 @@ func (d *decider) advance() {
 		due := slices.DeleteFunc(slices.Clone(clusters), func(c Cluster) bool { return !d.due(c) })
 		if len(due) > 0 || slices.ContainsFunc(clusters, d.busy) {
 			d.out.Stage = i
-			d.enter(d.Stages[i], due, free)
+			d.enterPastHarm(i, due, slices.Concat(stages[i+1:]...), free)
 			return
 		}
 		if wait := d.lacksProof(d.Stages[i], clusters, slices.Concat(stages[i+1:]...)); wait != nil {
@@ -36,6 +36,28 @@ func (d *decider) advance() {
 		}
 	}
 	d.finish()
+}
+
+// enterPastHarm keeps the places of the later clusters that an earlier revision has left harmed, since the target may
+// hold the same fault. They do not hold back a cluster that has that revision too. If no place is left, they go first.
+func (d *decider) enterPastHarm(stage int, due, later []Cluster, free int) {
+	harmed := slices.DeleteFunc(later, func(c Cluster) bool {
+		status := c.Binding.Status
+		return d.Target == d.LastGood || !d.due(c) || c.Left || !status.Broken || status.Revision == d.LastGood || status.Revision == d.Target
+	})
+	spared := func(c Cluster) bool {
+		return !c.Left && slices.ContainsFunc(harmed, func(h Cluster) bool { return c.Binding.Status.Revision < h.Binding.Status.Revision })
+	}
+	exposed := slices.DeleteFunc(slices.Clone(due), spared)
+	switch {
+	case len(due) == 0 || len(exposed) > 0:
+		d.enter(d.Stages[stage], exposed, free)
+	case d.MaxUnavailable > len(harmed):
+		d.enter(d.Stages[stage], due, free-len(harmed))
+	default:
+		first := slices.DeleteFunc(slices.Clone(harmed), func(c Cluster) bool { return c.Stage != harmed[0].Stage })
+		d.enter(d.Stages[harmed[0].Stage], first, free)
+	}
 }
 
 func (d *decider) busy(c Cluster) bool {

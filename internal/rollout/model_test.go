@@ -176,7 +176,8 @@ func (w *world) checkStages(d rollout.Decision) error {
 	}
 	entered := -1
 	for _, s := range w.sites {
-		if spec, is := d.Assign[s.name]; is && s.binding != nil && spec.Turn > s.binding.Spec.Turn && spec.Revision == target && s.binding.Spec.Revision != target && w.controls.Pins[s.name] == 0 {
+		// A cluster that is harmed already may go ahead of its stage, in place of one that is well.
+		if spec, is := d.Assign[s.name]; is && s.binding != nil && !s.binding.Status.Broken && spec.Turn > s.binding.Spec.Turn && spec.Revision == target && s.binding.Spec.Revision != target && w.controls.Pins[s.name] == 0 {
 			entered = max(entered, s.stage)
 		}
 	}

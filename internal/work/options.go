@@ -46,6 +46,8 @@ type Policy struct {
 	OnlyAdds bool
 	// IgnoreDependents deletes the add-on although another depends on it.
 	IgnoreDependents bool
+	// Protected names the add-ons whose objects this one may not state.
+	Protected []string
 	// Predecessor, if set, applied the add-on before us.
 	Predecessor *Predecessor
 	// Writer signs the inventory. Its Owner defaults to the command line.

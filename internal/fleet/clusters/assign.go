@@ -41,6 +41,7 @@ func (v *visit) assign(ctx context.Context) {
 	if v.Unusable != nil || (opening && v.Idle()) {
 		assignments = nil
 	}
+	v.Neighbours = v.neighbours()
 	v.pool.Assign(ctx, &v.Cluster, v.member, assignments)
 	if !opening {
 		v.revisions.keepOnly(v.member.NamespacedName, inUse)
@@ -103,4 +104,23 @@ func (v *visit) identities() (all []worker.Identity) {
 		}
 	}
 	return all
+}
+
+// neighbours goes by the bindings' status, which stands while a set is suspended or its worker replaced.
+func (v *visit) neighbours() worker.Neighbours {
+	n := worker.Neighbours{Protected: map[string]string{}, Ready: map[string]bool{}, ReadyWide: map[string]bool{}}
+	for _, b := range v.bindings {
+		for _, name := range b.info.Listed {
+			n.Protected[name] = b.info.Place
+		}
+		for _, a := range b.Status.Addons {
+			ready := a.State == v1alpha1.StateReady && !b.clearing()
+			n.Ready[a.Name] = n.Ready[a.Name] || ready
+			if b.info.Wide {
+				n.ReadyWide[a.Name] = n.ReadyWide[a.Name] || ready
+				n.Protected[a.Name] = b.info.Place
+			}
+		}
+	}
+	return n
 }

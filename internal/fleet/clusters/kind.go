@@ -69,6 +69,9 @@ type SetInfo struct {
 	Identity worker.Identity
 	// Clears says that the set's add-ons are to be deleted along with this binding.
 	Clears bool
+	// Wide says that it is a ClusterAddonSet, and Listed then names the add-ons that the cluster may be about to get.
+	Wide   bool
+	Listed []string
 	// OutOfReach says that the set does not pick the cluster's namespace. Whoever wrote the binding, the cluster gets nothing of its sources.
 	OutOfReach bool
 	// ReadyMessage, if set, replaces the usual message of a binding that is ready.

@@ -128,6 +128,9 @@ func describe(status *v1alpha1.AddonBindingStatus, cluster *worker.Cluster, own 
 			a = v1alpha1.AddonStatus{Name: name, State: v1alpha1.StateFailed, Unready: 1, Causes: []v1alpha1.Cause{{
 				Code: string(diag.Owned), Message: fmt.Sprintf("%s also has an add-on named %s here", winner.Owner, name), Hint: "Rename one, or set takeOwnership.",
 			}}}
+			if winner.Wide && !own.Wide {
+				a.Causes[0].Hint = "Rename this one."
+			}
 		}
 		status.Addons = append(status.Addons, a)
 		status.State = conditions.Worst(status.State, a.State)

@@ -35,6 +35,8 @@ type Options struct {
 	Namespace string
 	// AllowedHosts is as in fetch.Tenant.
 	AllowedHosts []string
+	// Plugins are the credential plugins that kubeconfigs may use.
+	Plugins []member.Plugin
 	// Shard counts from 0, and is below Shards. Shard 0 also runs the rollouts.
 	Shard, Shards int
 	// Backstop is as in keeper.Keeper.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -27,6 +28,7 @@ type Previewer struct {
 	// Reader is the management cluster.
 	Reader    client.Reader
 	UserAgent string
+	Plugins   []member.Plugin
 }
 
 // AddonSet returns a dry run for each cluster that the set matches, or would be cleared from, by name.
@@ -35,7 +37,7 @@ func (p Previewer) AddonSet(ctx context.Context, set *addonset.Set, file *config
 	if err != nil {
 		return nil, err
 	}
-	all, bound, err := p.neighbours(ctx, set)
+	all, bound, err := p.neighbours(ctx, set, file)
 	if err != nil {
 		return nil, err
 	}
@@ -66,23 +68,27 @@ func (p Previewer) AddonSet(ctx context.Context, set *addonset.Set, file *config
 	})
 }
 
-// neighbours returns the sets that may take over what a set deletes, and its bindings.
-func (p Previewer) neighbours(ctx context.Context, set *addonset.Set) ([]*addonset.Set, []v1alpha1.AddonBinding, error) {
-	if !sets.Prunes(set) {
+// neighbours returns the sets that may provide what a set depends on or take over what it deletes, and its bindings.
+func (p Previewer) neighbours(ctx context.Context, set *addonset.Set, file *config.File) ([]*addonset.Set, []v1alpha1.AddonBinding, error) {
+	if !sets.Prunes(set) && len(config.Outside(set.Spec.Addons)) == 0 {
 		return nil, nil, nil
 	}
-	list := addonset.List
-	if set.Wide() {
-		list = addonset.ListWide
-	}
 	here := client.InNamespace(set.Namespace)
-	all, err := list(ctx, p.Reader, here)
+	all, err := addonset.List(ctx, p.Reader, here)
 	var bound v1alpha1.AddonBindingList
-	err = cmp.Or(err, p.Reader.List(ctx, &bound, here, hub.OfSet(set.Name)))
-	if meta.IsNoMatchError(err) {
-		err = nil
+	if err = cmp.Or(err, p.Reader.List(ctx, &bound, here, hub.OfSet(set.Name))); err != nil && !meta.IsNoMatchError(err) {
+		return nil, nil, err
 	}
-	return all, bound.Items, err
+	wide, err := addonset.ListWide(ctx, p.Reader)
+	if err != nil && !addonset.Unavailable(err) {
+		return nil, nil, err
+	}
+	all = append(all, wide...)
+	// Who may not read ClusterAddonSets cannot know what they provide.
+	if problems := file.CheckOutside(sets.Provided(set, all)); len(problems) > 0 && !apierrors.IsForbidden(err) {
+		return nil, nil, problems.For(diag.Preview)
+	}
+	return all, bound.Items, nil
 }
 
 // Run returns a dry run for each of a namespace's clusters that is concerned. For the empty namespace, which is all, names include theirs.
@@ -104,7 +110,9 @@ func (p Previewer) Run(ctx context.Context, namespace string, assign func(member
 	}
 	parallel.Each(members, hub.ClusterWorkers, func(m member.Member) {
 		if a, result := assignments[name(m)], results[name(m)]; a != nil {
-			crash := parallel.Catch(func() { *result = *worker.DryRun(ctx, p.Reader, p.UserAgent, m, a) })
+			crash := parallel.Catch(func() {
+				*result = *worker.DryRun(ctx, p.Reader, worker.Access{UserAgent: p.UserAgent, Plugins: p.Plugins}, m, a)
+			})
 			if crash != nil {
 				*result = *outcome.Crashed(crash)
 			}

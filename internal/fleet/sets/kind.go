@@ -128,10 +128,25 @@ func (s boundSet) Info() clusters.SetInfo {
 	// A binding that someone has deleted by hand clears nothing: it will be made again.
 	selector, err := s.set.Selector()
 	left := s.set.DeletionTimestamp != nil || (err == nil && !selector.Matches(s.member))
+	var protected []string
+	if s.set.Wide() && !left {
+		protected = s.enabled()
+	}
 	return clusters.SetInfo{
+		Wide: s.set.Wide(), Listed: protected,
 		Object: s.set.Object, Owner: revision.OwnerOf(s.set), Place: s.set.Place(), CacheKey: fmt.Sprint(s.set.UID, " ", s.number),
 		Suspended: s.set.Spec.Suspend, Identity: identityOf(s.set), Clears: left && Prunes(s.set), OutOfReach: !selector.Reaches(s.member),
 	}
+}
+
+// enabled names the add-ons of the set's spec, but for those that no cluster gets.
+func (s boundSet) enabled() (names []string) {
+	for _, a := range s.set.Spec.Addons {
+		if a.Enabled != v1alpha1.Off {
+			names = append(names, a.Name)
+		}
+	}
+	return names
 }
 
 func (s boundSet) Open(ctx context.Context, dir string) (clusters.Content, error) {
@@ -159,7 +174,7 @@ func (s boundSet) Assign(ctx context.Context, loaded clusters.Loaded) *worker.As
 // Assignment is what a set wants of a cluster. With a nil revision, it wants its add-ons gone. Inputs may be nil.
 // It deletes none that another of all lists for the cluster and may take, whether that has been assigned yet or not.
 func Assignment(set *addonset.Set, opened *revision.Opened, massPrune bool, m member.Member, inputs *worker.Inputs, all []*addonset.Set) *worker.Assignment {
-	a := &worker.Assignment{Owner: set.Place(), Take: set.Spec.TakeOwnership, Identity: identityOf(set), Inputs: inputs}
+	a := &worker.Assignment{Owner: set.Place(), Wide: set.Wide(), Take: set.Spec.TakeOwnership, Identity: identityOf(set), Inputs: inputs}
 	if opened != nil {
 		entry := revision.EntryOf(m)
 		if inputs != nil && opened.Varies() {

@@ -61,6 +61,7 @@ func (s *scope) resolve(ctx context.Context) error {
 		return err
 	}
 	version += fmt.Sprint(" ", s.set.Annotations[v1alpha1.AnnotationRollbackTo], " ", s.set.Annotations[v1alpha1.AnnotationRollbackFrom], s.past)
+	version += fmt.Sprint(Provided(s.set, s.hub.Sets(ctx, s.set.Namespace)))
 	r := &s.resolver
 	select {
 	case done := <-r.pending:
@@ -134,6 +135,9 @@ func read(ctx context.Context, h *hub.Hub, set *addonset.Set, past past) (r read
 		return r, err
 	}
 	file, problems := revision.Validate(set, set.Place(), nil)
+	if len(problems) == 0 {
+		problems = file.CheckOutside(Provided(set, h.Sets(ctx, set.Namespace)))
+	}
 	if len(problems) > 0 {
 		return reading{latest: r.latest, problems: problems}, nil
 	}

@@ -11,10 +11,12 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	registry "sigs.k8s.io/controller-runtime/pkg/metrics"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"garboard.dev/garboard/api/v1alpha1"
@@ -62,6 +64,9 @@ func Setup(h *hub.Hub) error {
 		}
 		return hub.Request(key.Namespace, key.Name)
 	}))
+	respecified := predicate.GenerationChangedPredicate{}
+	b.Watches(&v1alpha1.AddonSet{}, handler.EnqueueRequestsFromMapFunc(r.dependants), builder.WithPredicates(respecified))
+	b.WatchesRawSource(h.WideSource(r.dependants, respecified))
 	reaching := func(ctx context.Context, o client.Object) (requests []reconcile.Request) {
 		for _, set := range h.Sets(ctx, o.GetNamespace()) {
 			requests = append(requests, hub.Itself(ctx, set.Object)...)

@@ -39,6 +39,8 @@ type Cluster struct {
 	Unusable *diag.Problem
 	// Winners says whose each add-on is.
 	Winners map[string]*Assignment
+	// Neighbours must be set before each Assign.
+	Neighbours Neighbours
 	// FirstBound is when it was first seen with a binding.
 	FirstBound time.Time
 
@@ -136,7 +138,7 @@ func (p *Pool) ReadKubeconfig(ctx context.Context, c *Cluster, m member.Member) 
 		c.registered = secret.CreationTimestamp.Time
 	}
 	c.version = version
-	c.config, c.Unusable = restConfig(m, secret, p.hub.UserAgent)
+	c.config, c.Unusable = restConfig(m, secret, Access{UserAgent: p.hub.UserAgent, Plugins: p.hub.Plugins})
 	return nil
 }
 
@@ -151,8 +153,9 @@ func (p *Pool) Assign(ctx context.Context, c *Cluster, m member.Member, assignme
 			maps.Copy(c.owners, r.Owners)
 		}
 	}
+	assignments = wideFirst(assignments)
 	c.assignments = assignments
-	c.Winners = settle(assignments, c.owners)
+	c.Winners = settle(assignments, c.owners, c.Neighbours)
 	byIdentity := map[Identity][]*Assignment{}
 	for _, a := range assignments {
 		byIdentity[a.Identity] = append(byIdentity[a.Identity], a)
@@ -160,7 +163,7 @@ func (p *Pool) Assign(ctx context.Context, c *Cluster, m member.Member, assignme
 	edition := p.followManagement(ctx, c, m)
 	wanted := map[Identity]*worker{}
 	for id, group := range byIdentity {
-		wanted[id] = newWorker(m, c.management, group, c.Winners)
+		wanted[id] = newWorker(c, m, group)
 		wanted[id].key += fmt.Sprint(c.version, p.senior(ctx, m, c.UID()), " ", edition)
 	}
 	c.stopping = slices.DeleteFunc(c.stopping, (*worker).ended)

@@ -38,6 +38,8 @@ type Assignment struct {
 	// Owner names the set in inventories.
 	Owner    string
 	Identity Identity
+	// Wide says that the set is a ClusterAddonSet, whose add-ons those of other kinds must leave alone.
+	Wide bool
 	// Key changes whenever the rest does.
 	Key string
 	// CacheKey names the cached revision that holds its files.
@@ -64,9 +66,9 @@ func (a *Assignment) screen() addon.Screen {
 }
 
 // settle gives each add-on's name to one assignment: one that takes it, or else the one that has it, or else the first.
-func settle(assignments []*Assignment, owners map[string]string) map[string]*Assignment {
+func settle(assignments []*Assignment, owners map[string]string, n Neighbours) map[string]*Assignment {
 	rank := func(a *Assignment, name string) (points int) {
-		if a.Take {
+		if n.takes(a, name) {
 			points = 2
 		}
 		if owners[name] == a.Owner {
@@ -86,9 +88,11 @@ func settle(assignments []*Assignment, owners map[string]string) map[string]*Ass
 }
 
 // newWorker makes one job of the assignments of one Identity. Its key changes whenever the job does.
-func newWorker(m member.Member, values discover.Management, assignments []*Assignment, winners map[string]*Assignment) *worker {
+func newWorker(c *Cluster, m member.Member, assignments []*Assignment) *worker {
+	winners := c.Winners
+	protected := c.protected()
 	settings := revision.Settings(assignments[0].Identity.InventoryNamespace)
-	settings.Overrides = discover.Overrides{Facts: m.Facts, Management: values}
+	settings.Overrides = discover.Overrides{Facts: m.Facts, Management: c.management}
 	options := work.Options{
 		WaitReady: true, Isolate: true, InventoryNamespace: settings.InventoryNamespace, DNSIP: settings.Overrides.DNSIP(), Policies: map[string]work.Policy{},
 	}
@@ -97,14 +101,22 @@ func newWorker(m member.Member, values discover.Management, assignments []*Assig
 	for _, a := range assignments {
 		keys = append(keys, a.Key, fmt.Sprint(a.Deferred))
 		for _, source := range a.Sources {
-			if winners[source.Name] == a {
-				source.Screen = a.screen()
-				sources = append(sources, source)
-				policy := a.Policies[source.Name]
-				policy.OnlyAdds = a.OnlyAdds || slices.Contains(a.Deferred, source.Name)
-				options.Policies[source.Name] = policy
-				keys = append(keys, source.Name, source.Choice())
+			if winners[source.Name] != a {
+				continue
 			}
+			source.Screen = a.screen()
+			policy := a.Policies[source.Name]
+			policy.OnlyAdds = a.OnlyAdds || slices.Contains(a.Deferred, source.Name)
+			if !a.Wide {
+				policy.Protected = protected
+			}
+			if problem := c.hindrance(a, source); problem != nil {
+				source.Spoil(diag.Problems{*problem})
+				keys = append(keys, problem.Message, problem.Hint)
+			}
+			sources = append(sources, source)
+			options.Policies[source.Name] = policy
+			keys = append(keys, source.Name, source.Choice(), fmt.Sprint(policy.Protected))
 		}
 		if a.Retire != nil {
 			options.Retire = append(options.Retire, *a.Retire)
@@ -118,8 +130,14 @@ func newWorker(m member.Member, values discover.Management, assignments []*Assig
 	}
 }
 
+// Access is how clusters are reached.
+type Access struct {
+	UserAgent string
+	Plugins   []member.Plugin
+}
+
 // restConfig returns how to reach a member, or why that cannot be. A Secret that does not exist has no name.
-func restConfig(m member.Member, secret *corev1.Secret, userAgent string) (*rest.Config, *diag.Problem) {
+func restConfig(m member.Member, secret *corev1.Secret, access Access) (*rest.Config, *diag.Problem) {
 	name := "Secret " + m.Namespace + "/" + m.Secret
 	if secret.Name == "" {
 		return nil, &diag.Problem{Code: "kubeconfig-missing", Message: "needs " + name + ", which does not exist yet"}
@@ -127,14 +145,14 @@ func restConfig(m member.Member, secret *corev1.Secret, userAgent string) (*rest
 	if err := (discover.Overrides{Facts: m.Facts}).Check(); err != nil {
 		return nil, &diag.Problem{Code: "facts", Message: err.Error(), Hint: "Correct the cluster, or its " + v1alpha1.AnnotationFact + " annotations."}
 	}
-	config, err := member.Config(secret.Data)
+	config, err := member.Config(secret.Data, m.NamespacedName, access.Plugins)
 	if err != nil {
 		return nil, &diag.Problem{
 			Code: "kubeconfig", Message: name + " " + err.Error(),
 			Hint: "Give it a token or a client certificate, inline: `kubectl config view --raw --minify --flatten` prints that form.",
 		}
 	}
-	config.UserAgent = userAgent
+	config.UserAgent = access.UserAgent
 	return config, nil
 }
 
@@ -147,12 +165,12 @@ func (id Identity) connect(config *rest.Config) (*cluster.Client, error) {
 }
 
 // DryRun says what an assignment would do to a cluster. Reader is the management cluster.
-func DryRun(ctx context.Context, reader client.Reader, userAgent string, m member.Member, a *Assignment) *outcome.Result {
+func DryRun(ctx context.Context, reader client.Reader, access Access, m member.Member, a *Assignment) *outcome.Result {
 	secret, err := m.ReadSecret(ctx, reader)
 	if err != nil {
 		return outcome.Refusal(nil, diag.From(err).WithHint("A preview asks each cluster itself, so it needs their kubeconfigs."))
 	}
-	config, unusable := restConfig(m, secret, userAgent)
+	config, unusable := restConfig(m, secret, access)
 	if unusable != nil {
 		return outcome.Refusal(nil, *unusable)
 	}
@@ -162,7 +180,15 @@ func DryRun(ctx context.Context, reader client.Reader, userAgent string, m membe
 	}
 	defer target.Close()
 	alone := []*Assignment{a}
-	job := newWorker(m, management.NewReader(reader, m), alone, settle(alone, nil)).job
+	c := &Cluster{management: management.NewReader(reader, m), Winners: settle(alone, nil, Neighbours{}), Neighbours: Neighbours{Ready: map[string]bool{}}}
+	// It shows what follows once the add-ons of other sets are there.
+	for _, source := range a.Sources {
+		for _, name := range source.DependsOn {
+			c.Neighbours.Ready[name] = true
+		}
+	}
+	c.Neighbours.ReadyWide = c.Neighbours.Ready
+	job := newWorker(c, m, alone).job
 	job.Options.DryRun = true
 	job.Options.WaitReady = false
 	// One pass says all that a dry run can, and one cluster that is down must not hold up the answer.
