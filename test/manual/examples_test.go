@@ -80,7 +80,7 @@ func TestListsAndManifestsInPagesLoad(t *testing.T) {
 	var lists, manifests int
 	for _, e := range yamlExamples(t) {
 		switch e.kind {
-		case "AddonSet": // See addonSetsAreAccepted.
+		case v1alpha1.KindAddonSet, v1alpha1.KindClusterAddonSet: // See addonSetsAreAccepted.
 		case v1alpha1.KindAddons:
 			lists++
 			file, findings := config.Parse(config.FileName, []byte(e.text))
@@ -129,18 +129,18 @@ func (e example) render(t *testing.T) {
 func addonSetsAreAccepted(t *testing.T, sh *shell) {
 	sets := 0
 	for _, e := range yamlExamples(t) {
-		if e.kind != "AddonSet" {
+		if e.kind != v1alpha1.KindAddonSet && e.kind != v1alpha1.KindClusterAddonSet {
 			continue
 		}
 		sets++
 		sh.save(t, "set.yaml", e.text)
 		// No page has a set in that namespace, whose name could be taken.
 		sh.must(t, "kubectl create -n kube-public --dry-run=server --validate=strict -f set.yaml")
-		var set v1alpha1.AddonSet
+		var set v1alpha1.ClusterAddonSet // It has the fields of both.
 		if err := yaml.UnmarshalStrict([]byte(e.text), &set); err != nil {
 			t.Fatalf("%s: %v", e.page, err)
 		}
-		if _, problems := config.OfSet(set.Spec, e.page, nil); len(problems) > 0 {
+		if _, problems := config.OfSet(set.Spec.AddonSetSpec, e.page, nil); len(problems) > 0 {
 			t.Error(problems)
 		}
 	}
