@@ -18,7 +18,7 @@ func (r *reader) elsewhere(at path, v v1alpha1.VarFrom) bool {
 		return false
 	case v.From != v1alpha1.FromManagement:
 		r.fail(at.key("from"), fmt.Sprintf("from cannot be %.60q", v.From), "Write management, or remove it to read from the cluster itself.")
-	case !r.inSet:
+	case !r.file.inSet:
 		r.fail(at.key("from"), "from: management works only in a set, since a command has no management cluster",
 			"Remove it to read from the cluster itself, or use varsFiles or --var.")
 	case !holdsKeys(v.Kind) || cmp.Or(v.APIVersion, "v1") != "v1":

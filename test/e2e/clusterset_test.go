@@ -1,7 +1,9 @@
 package e2e_test
 
 import (
+	"encoding/base64"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +15,7 @@ import (
 	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/internal/revision"
 	"garboard.dev/garboard/test/sandbox"
+	"garboard.dev/garboard/test/testenv"
 )
 
 // platformStory is a management cluster whose controller serves every namespace. The story's own holds the sources.
@@ -92,7 +95,7 @@ func TestClusterAddonSets(t *testing.T) {
 
 	for name, tell := range map[string]func(platformStory){
 		"OneRollout": oneRolloutOverNamespaces, "Protection": tenantsLeaveThePlatformAlone,
-		"DependsOn": dependsOnCrossesSets, "Reach": namespacesDecideTheReach,
+		"DependsOn": dependsOnCrossesSets, "Reach": namespacesDecideTheReach, "CloudController": eachClusterGetsItsOwnCloudController,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -244,4 +247,52 @@ func namespacesDecideTheReach(p platformStory) {
 	p.remove("clusteraddonset/" + p.name)
 	p.awaitVersions("- - -")
 	eventually(p.t, "the set is gone", func() bool { return p.find("clusteraddonset/"+p.name) == nil })
+}
+
+func eachClusterGetsItsOwnCloudController(p platformStory) {
+	t, corpus := p.t, testenv.Corpus(p.t, "openstack-ccm")[0]
+	upstream := []string{manifest("v1", "Secret", "cloud-config", `stringData: {cloud.conf: "${vars.cloud}"}`)}
+	for _, name := range []string{"cloud-controller-manager-roles", "cloud-controller-manager-role-bindings", "openstack-cloud-controller-manager-ds"} {
+		upstream = append(upstream, p.read(filepath.Join(corpus, name+".yaml"))+"\n")
+	}
+	upstream[0] = strings.Replace(upstream[0], "NS", "kube-system", 1)
+	naming := `{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: openstack-cloud-controller-manager, namespace: kube-system}, spec: {template: {spec: {containers: [` +
+		`{name: openstack-cloud-controller-manager, env: [{name: CLUSTER_NAME, value: "${cluster.uniqueName}"}]}]}}}}`
+	credential := func(password string) string {
+		return manifest("v1", "Secret", "main-cloud-config", `stringData: {cloud.conf: "[Global]\npassword=`+password+`\n"}`)
+	}
+	conf := func(cluster *story) string {
+		decoded, err := base64.StdEncoding.DecodeString(cluster.field("secret/kube-system/cloud-config", "data cloud.conf"))
+		p.must(err)
+		return string(decoded)
+	}
+	const daemonSet = "daemonset/kube-system/openstack-cloud-controller-manager"
+
+	// Blue has no credential yet. Neither red's nor one in the set's own namespace stands in for it.
+	p.red.put(credential("red-hunter2"))
+	p.put(credential("platform-hunter2"), sourceOf("ccm", upstream...), clusterSet(
+		fmt.Sprintf("{name: ccm, source: {configMap: {name: ccm}}, restartOnChange: true, patches: [{patch: %q}]}", naming),
+		`varsFrom: [{name: cloud, from: management, kind: Secret, object: "${cluster.name}-cloud-config", field: 'data["cloud.conf"]'}]`))
+	p.blue.put(p.blue.entry("main", p.b.ownKubeconfig(), "}, annotations: {facts.garboard.dev/namespace: "+p.red.name))
+	p.red.awaitBinding(p.name, "main", "Applied")
+	p.blue.awaitBinding(p.name, "main", "Waiting", "Secret "+p.blue.name+"/main-cloud-config")
+	p.b.lacks("secret/kube-system/cloud-config")
+
+	p.blue.put(credential("blue-hunter2"))
+	p.blue.awaitBinding(p.name, "main", "Applied")
+	want(t, "the configurations", conf(p.a)+conf(p.b), "[Global]\npassword=red-hunter2\n[Global]\npassword=blue-hunter2\n")
+	p.a.wantField(daemonSet, container+"env 0 value", p.red.name+".main")
+	p.b.wantField(daemonSet, container+"env 0 value", p.blue.name+".main")
+
+	p.b.settles()
+	elsewhere := p.b.requests(func() {
+		p.red.put(credential("rotated-hunter2"))
+		p.a.becomes(daemonSet, "metadata generation", "2")
+		p.keepsVersions("- - -")
+	})
+	want(t, "red's configuration", conf(p.a), "[Global]\npassword=rotated-hunter2\n")
+	want(t, "the writes to blue's cluster", fmt.Sprint(verbs(elsewhere.Writes())), "[]")
+	want(t, "the revision", p.wide().Status.Revision, 1)
+	shown := p.kubectl("get", "clusteraddonsets,addonbindings,events", "-A", "-o", "yaml")
+	want(t, "whether the management cluster shows a password", strings.Contains(shown, "hunter2"), false)
 }
