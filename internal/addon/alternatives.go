@@ -55,6 +55,7 @@ func (s Source) WithForms(forms []Source) Source {
 	}
 	s.choice = &choice{}
 	for i := range forms {
+		forms[i].makeCaches()
 		c := candidate{source: &forms[i], index: i}
 		if i < len(s.Alternatives) {
 			if stated := s.Alternatives[i].ClusterSelector; stated != nil {

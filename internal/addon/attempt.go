@@ -46,6 +46,7 @@ type attempt struct {
 	settings Settings
 	// asGiven is the Source before its names were filled in.
 	asGiven Source
+	savings
 
 	// rendering is what a chart is told of its release, and helm what Helm knows of it. They are set when it first asks.
 	rendering plan.Rendering
@@ -82,11 +83,14 @@ type attempt struct {
 	usedFacts, otherFacts bool
 	// restUntil is set if rendering has taken too long.
 	restUntil time.Time
+	// runs are those of a chart's templates that it has taken.
+	runs []*helm.Run
 }
 
 func newAttempt(ctx context.Context, s Source, settings Settings, t target) *attempt {
 	s.DefaultNamespace = settings.Namespace
-	return &attempt{ctx: ctx, Source: s, asGiven: s, target: t, settings: settings, values: map[string]discover.Value{}, hidden: map[string]bool{}, salts: map[string]bool{}, standIn: redact.StandIn}
+	s.makeCaches()
+	return &attempt{savings: newSavings(), ctx: ctx, Source: s, asGiven: s, target: t, settings: settings, values: map[string]discover.Value{}, hidden: map[string]bool{}, salts: map[string]bool{}, standIn: redact.StandIn}
 }
 
 // product is a rendering in which each generated value is where it belongs.
@@ -153,6 +157,7 @@ func (a *attempt) prepare(addon plan.Addon, findings diag.Findings, guards []gen
 	input, prepared := plan.Prepare(addon)
 	source := input.Sources[a.Name]
 	source.Guards, source.Files = guards, files
+	a.pool.Share(input)
 	input.Sources[a.Name] = source
 	if len(findings.Errors)+len(prepared.Errors) > 0 {
 		// It will not be ordered with the others, and all errors should come together.
@@ -178,7 +183,7 @@ func (a *attempt) prepare(addon plan.Addon, findings diag.Findings, guards []gen
 		findings.Warnings = nil
 	}
 	volatile := a.live && (len(a.values) > 0 || (a.chart && len(a.DependsOn) > 0))
-	return load{input: input, warnings: findings.Warnings, asked: a.asked, usedFacts: a.usedFacts, restUntil: a.restUntil, volatile: volatile, generated: a.generatedData()}
+	return load{input: input, warnings: findings.Warnings, asked: a.asked, usedFacts: a.usedFacts, restUntil: a.restUntil, volatile: volatile, generated: a.generatedData(), runs: a.runs}
 }
 
 func (a *attempt) render(env render.Env) (render.Rendered, diag.Findings) {
@@ -189,6 +194,10 @@ func (a *attempt) render(env render.Env) (render.Rendered, diag.Findings) {
 		defer cancel()
 	}
 	rendered, findings := render.Render(ctx, a.Spec, env)
+	a.runs = append(a.runs, rendered.Chart.Runs...)
+	if len(a.hidden) > 0 || len(a.salts) > 0 || a.Secret != "" {
+		a.memo.KeepPrivate()
+	}
 	if ctx.Err() != nil && a.ctx.Err() == nil {
 		a.restUntil = time.Now().Add(slowRetry)
 		findings.Errors = diag.Problems{{Pos: a.Position(), Message: "rendering took more than " + a.settings.RenderLimit.String(), Hint: "Check what its templates loop over."}}
@@ -228,11 +237,12 @@ func (a *attempt) env(standIns bool) render.Env {
 		Revision:  a.revision,
 		Lookup:    a.lookUp,
 		Generated: a.recall,
+		Memo:      a.memo, TemplatesLater: a.settings.TemplatesLater,
 	}
 }
 
 func (a *attempt) lookUp(apiVersion, kind, namespace, name string) (map[string]any, error) {
-	found, err := a.reader.Lookup(a.ctx, apiVersion, kind, namespace, name)
+	found, err := a.lookUpOnce(helm.Lookup{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name})
 	if id := (object.ID{Kind: kind, Namespace: namespace, Name: name}); err == nil && apiVersion == "v1" && name != "" {
 		if len(found) == 0 && a.imagined[id] != nil {
 			found = runtime.DeepCopyJSON(a.imagined[id])

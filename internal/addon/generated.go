@@ -43,7 +43,7 @@ func (a *attempt) readStore() (map[string]string, error) {
 		return a.unsaved, nil
 	}
 	id := a.storeID()
-	secret, err := a.reader.Lookup(a.ctx, "v1", id.Kind, id.Namespace, id.Name)
+	secret, err := a.lookUpOnce(a.storeLookup())
 	err = a.answer(err)
 	if err != nil {
 		return nil, err

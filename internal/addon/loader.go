@@ -12,9 +12,11 @@ import (
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/discover"
+	"garboard.dev/garboard/internal/history"
 	"garboard.dev/garboard/internal/parallel"
 	"garboard.dev/garboard/internal/plan"
 	"garboard.dev/garboard/internal/release"
+	"garboard.dev/garboard/internal/render/helm"
 )
 
 // Settings is what all the add-ons of a run share.
@@ -30,6 +32,8 @@ type Settings struct {
 	Adopt bool
 	// RenderLimit, if set, is how long one add-on may take to render.
 	RenderLimit time.Duration
+	// TemplatesLater keeps Early from parsing the templates of charts, which an unchanged add-on never needs. See CheckTemplates.
+	TemplatesLater bool
 }
 
 // Loader turns sources into the input of one run. An add-on is loaded as soon
@@ -39,6 +43,8 @@ type Loader struct {
 	// Outdated, if set, reports whether the files have changed since they were first read.
 	// What is rendered from them then is dropped: no one has checked that edit.
 	Outdated func() bool
+	// History, if set, spares Live the templates of a chart whose last release had the same inputs.
+	History *history.Store
 
 	settings Settings
 	sources  []Source
@@ -46,6 +52,8 @@ type Loader struct {
 	warnings diag.Problems
 	reads    discover.Reads
 	frozen   bool
+	// rendered holds the add-ons for which the history is not asked.
+	rendered map[string]bool
 }
 
 // load is the outcome of one attempt to load an add-on.
@@ -68,6 +76,8 @@ type load struct {
 	spoiled bool
 	// restUntil is how long it is not loaded again.
 	restUntil time.Time
+	// runs is attempt.runs. It is kept only for as long as the run may load the add-on again.
+	runs []*helm.Run
 }
 
 // settled reports whether another attempt would change nothing.
@@ -103,8 +113,9 @@ func (l load) reload(a *attempt) load {
 
 // NewLoader takes sources that have been fetched.
 func NewLoader(sources []Source, settings Settings) *Loader {
-	l := &Loader{settings: settings, sources: sources, loads: make([]load, len(sources)), reads: discover.Reads{}}
+	l := &Loader{settings: settings, sources: slices.Clone(sources), loads: make([]load, len(sources)), reads: discover.Reads{}, rendered: map[string]bool{}}
 	for i, s := range sources {
+		l.sources[i].makeCaches()
 		if s.loaded != nil {
 			l.loads[i] = *s.loaded
 		}
@@ -116,7 +127,34 @@ func NewLoader(sources []Source, settings Settings) *Loader {
 func (l *Loader) Reads() discover.Reads { return l.reads }
 
 // Rest keeps every loaded add-on as it is, until Forget.
-func (l *Loader) Rest() { l.frozen = true }
+func (l *Loader) Rest() {
+	l.frozen = true
+	for i := range l.loads {
+		l.loads[i].runs = nil
+	}
+}
+
+// Render makes the next attempt run the templates of recalled add-ons. It reports false if it has been told so before.
+func (l *Loader) Render(addons []string) (news bool) {
+	for i, s := range l.sources {
+		if slices.Contains(addons, s.Name) {
+			news = news || !l.loads[i].stale
+			l.rendered[s.Name] = true
+			l.loads[i].stale, l.loads[i].runs = true, nil
+		}
+	}
+	return news
+}
+
+// CheckTemplates makes up for Settings.TemplatesLater, and returns the errors so far. After Live it has nothing to do.
+func (l *Loader) CheckTemplates(ctx context.Context) diag.Problems {
+	if !l.settings.TemplatesLater {
+		return nil
+	}
+	l.settings.TemplatesLater = false
+	_, problems := l.Order(l.Early(ctx), plan.Offline)
+	return problems
+}
 
 // Forget makes the next attempt ask the cluster again.
 func (l *Loader) Forget() {
@@ -139,6 +177,7 @@ func (l *Loader) Offline(ctx context.Context) *plan.Input {
 
 // Live loads the rest from a cluster. Past says what each add-on is there.
 func (l *Loader) Live(ctx context.Context, client *cluster.Client, kinds *cluster.Kinds, past func(addon string) release.Past) *plan.Input {
+	l.settings.TemplatesLater = false
 	return l.attempt(ctx, target{reader: discover.New(client, kinds, l.settings.Overrides), live: true, client: client, kinds: kinds}, past)
 }
 
@@ -149,6 +188,10 @@ func (l *Loader) attempt(ctx context.Context, t target, past func(addon string) 
 	render := func(i int, do func(*attempt) load) {
 		busy = true
 		a := newAttempt(ctx, l.sources[i], l.settings, t)
+		a.memo.Add(l.loads[i].runs...)
+		if !l.rendered[a.Name] {
+			a.history = l.History
+		}
 		wg.Go(func() { loads[i] = do(a) })
 	}
 	for i, s := range l.sources {
@@ -168,6 +211,11 @@ func (l *Loader) attempt(ctx context.Context, t target, past func(addon string) 
 	l.refusePassedOn(ctx, t, loads)
 	if !busy || l.Outdated == nil || !l.Outdated() {
 		l.loads = loads
+	}
+	for i, s := range l.sources {
+		if in := l.loads[i].input; in != nil && in.Loaded(s.Name) && !in.Sources[s.Name].Recalled {
+			l.rendered[s.Name] = true
+		}
 	}
 	l.reads.Add(t.reader.Reads())
 	l.warnings.Note(t.reader.Warnings()...)

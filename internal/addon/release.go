@@ -14,14 +14,8 @@ import (
 	"garboard.dev/garboard/internal/render"
 )
 
-// load renders a chart as its newest release was rendered. If that gives other objects, it renders it again, for the next release.
-func (a *attempt) load() load {
-	if a.stored != nil {
-		return a.loadStored()
-	}
-	if a.choice != nil {
-		return a.loadAlternative()
-	}
+// loadRelease renders a chart as its newest release was rendered. If that gives other objects, it renders it again, for the next release.
+func (a *attempt) loadRelease() load {
 	l := a.loadSettled()
 	if !a.live || !a.chart || a.pending != nil || !a.restUntil.IsZero() {
 		return l
@@ -45,6 +39,7 @@ func (a *attempt) load() load {
 // again returns an attempt that knows what this one has found out about the release, and nothing that it has rendered.
 func (a *attempt) again() *attempt {
 	next := newAttempt(a.ctx, a.asGiven, a.settings, a.target)
+	next.savings = a.savings
 	next.unsaved, next.rendering, next.helm, next.spent = a.unsaved, a.rendering, a.helm, a.spent
 	return next
 }
@@ -147,9 +142,9 @@ func (a *attempt) sentOnce(rendered render.Rendered) map[object.ID]plan.Once {
 	env := a.env(false)
 	env.Revision = func() (int, bool) { return a.rendering.Revision, true }
 	// Such a rendering may well fail, for lack of what the install brings. What it looks up is no part of this one.
-	pending, consulted, credentials := a.pending, a.consulted, a.credentials
+	pending, consulted, credentials, runs := a.pending, a.consulted, a.credentials, a.runs
 	upgrade, findings := a.render(env)
-	a.pending, a.consulted, a.credentials = pending, consulted, credentials
+	a.pending, a.consulted, a.credentials, a.runs = pending, consulted, credentials, runs
 	if len(findings.Errors) > 0 {
 		return nil
 	}

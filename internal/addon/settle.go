@@ -9,6 +9,7 @@ import (
 	"garboard.dev/garboard/internal/generated"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/render"
+	"garboard.dev/garboard/internal/render/helm"
 )
 
 // loadSettled loads a chart that looks up its own Secrets as the next run will find it, so that that run has nothing to change.
@@ -57,7 +58,7 @@ func (a *attempt) aboutToExist(rendered render.Rendered) map[object.ID]map[strin
 		}
 		live := o.Copy()
 		live.SetNamespace(id.Namespace)
-		live.SetUID("imagined")
+		live.SetUID(helm.ImaginedUID)
 		if id.Is(object.Secret) {
 			data := map[string]any{}
 			maps.Copy(data, object.Map(live.Object, "data"))

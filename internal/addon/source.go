@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -21,6 +22,7 @@ import (
 	"garboard.dev/garboard/internal/origin"
 	"garboard.dev/garboard/internal/plan"
 	"garboard.dev/garboard/internal/render"
+	"garboard.dev/garboard/internal/render/helm"
 	"garboard.dev/garboard/internal/sops"
 	"garboard.dev/garboard/internal/variables"
 	"garboard.dev/garboard/internal/work"
@@ -55,11 +57,20 @@ type Source struct {
 	// choice is set in place of files if the add-on has alternatives, and isAlternative in each of those.
 	choice        *choice
 	isAlternative bool
+	// pool has the objects that are the same on several clusters.
+	pool *plan.Pool
+}
+
+// makeCaches gives it what all copies that are made from now on will share.
+func (s *Source) makeCaches() {
+	s.Charts = cmp.Or(s.Charts, &helm.Cache{})
+	s.pool = cmp.Or(s.pool, &plan.Pool{})
 }
 
 // Prerender loads the add-on as far as it can without a cluster, and returns its errors.
 // If it asks nothing of one, every Loader will share that rendering.
 func (s *Source) Prerender(ctx context.Context, settings Settings) diag.Problems {
+	s.makeCaches()
 	l := newAttempt(ctx, *s, settings, target{reader: discover.New(nil, nil, discover.Overrides{}), early: true}).load()
 	if !l.asked {
 		s.loaded = &l
@@ -83,6 +94,7 @@ func (s Source) Position(path ...string) diag.Position {
 
 // Fetch makes a remote source local, and those that the source names itself. After a problem, the source has no Path.
 func (s *Source) Fetch(ctx context.Context, fetcher fetch.Provider) diag.Problems {
+	s.makeCaches()
 	problems := s.fetchOwn(ctx, fetcher)
 	if len(problems) == 0 {
 		s.Nested, problems = render.Gather(ctx, s.Spec, fetcher)

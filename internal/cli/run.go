@@ -88,7 +88,11 @@ func (t *target) runSources(ctx context.Context, sources *sourceFlags, policy *p
 		go client.Warm(ctx)
 	}
 	sources.settings.Adopt = policy.adopt
+	sources.settings.TemplatesLater = connectErr == nil
 	l := t.load(ctx, sources)
+	if len(l.Errors) > 0 {
+		l.Errors.Note(l.loader.CheckTemplates(ctx)...)
+	}
 	printer(t.Err).Warnings(l.newWarnings())
 	if len(l.Errors) == 0 && connectErr != nil {
 		l.Errors = unconnected(connectErr)

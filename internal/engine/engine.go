@@ -37,7 +37,9 @@ type Run struct {
 	// editions holds, by add-on, the rendering that has passed preflight, and refused why one has not.
 	editions map[string]int
 	refused  map[string]diag.Problems
-	pace     Pace
+	// unrendered lists the add-ons that the last pass could not take as recalled.
+	unrendered []string
+	pace       Pace
 	// patience is for the next pass's patientReader.
 	patience time.Duration
 }
@@ -94,6 +96,7 @@ func (r *Run) Rival(expired func(addon string, lock inventory.Lock) bool) (addon
 func (r *Run) Pass(ctx context.Context, c Cluster, input *plan.Input, progress chan<- outcome.Object) *outcome.Result {
 	began := time.Now()
 	r.kinds = c.Kinds
+	r.unrendered = nil
 	if r.state.Mode == work.Test {
 		return r.test(ctx, c, progress)
 	}
@@ -201,7 +204,12 @@ func (r *Run) preflight(ctx context.Context, c Cluster) (*pass, *outcome.Result)
 		r.order()
 		p := r.newPass(read)
 		faults, unanswered, undecided := p.survey(ctx, r.unchecked(), c.Tolerated)
+		if undecided == nil {
+			r.findUnrendered(faults)
+		}
 		switch {
+		case len(r.unrendered) > 0:
+			return nil, r.Stopped(outcome.Block(plan.NotReached()), inputDelay)
 		case undecided != nil:
 			return nil, r.Stopped(undecided, min(2*r.pace.Delay+firstDelay, maxTransientDelay))
 		case together && len(faults) > 0:
@@ -221,6 +229,23 @@ func (r *Run) preflight(ctx context.Context, c Cluster) (*pass, *outcome.Result)
 		r.state.Input = r.state.Input.Without(r.refused)
 	}
 }
+
+// findUnrendered picks the recalled add-ons for which there is something to do or to refuse.
+func (r *Run) findUnrendered(faults preflight.Faults) {
+	for _, addon := range r.state.Loaded() {
+		if !r.state.Input.Sources[addon].Recalled {
+			continue
+		}
+		// After any fault, objects may not have been looked at.
+		if len(faults[addon]) > 0 || (len(faults) == 0 && !r.releases.Of(addon).Idle()) {
+			r.unrendered = append(r.unrendered, addon)
+			delete(r.editions, addon)
+		}
+	}
+}
+
+// Unrendered lists the recalled add-ons that must be rendered before a pass can write anything.
+func (r *Run) Unrendered() []string { return r.unrendered }
 
 // awaitInput keeps the first write back until every add-on is checked that can be.
 func (r *Run) awaitInput() *outcome.Result {

@@ -31,6 +31,8 @@ type Content struct {
 	// Generated is the data of the Secret with what the chart had generated.
 	Generated map[string]any `json:"generated,omitempty"`
 	Mask      *Mask          `json:"mask,omitempty"`
+	// Runs is plan.Source's. No release needs it.
+	Runs json.RawMessage `json:"runs,omitempty"`
 }
 
 // Object is a manifest or a hook.
@@ -57,7 +59,7 @@ type Mask struct {
 // ContentOf takes one add-on of an input. It shares that input's content.
 func ContentOf(in *plan.Input, addon string) Content {
 	source := in.Sources[addon]
-	c := Content{Version: formatVersion, Settings: source.Settings, Provenance: source.Provenance}
+	c := Content{Version: formatVersion, Settings: source.Settings, Provenance: source.Provenance, Runs: source.Runs}
 	if mask := source.Mask; mask != nil {
 		c.Mask = &Mask{Key: mask.Key, Values: mask.Values, SecretKeys: listed(mask.SecretKeys), Derived: mask.Derived}
 	}

@@ -40,6 +40,8 @@ type Record struct {
 	SecretDigest string `json:"secretDigest"`
 	// Parts is how many Secrets hold its content.
 	Parts int `json:"parts"`
+	// HasRuns says that its content has Runs.
+	HasRuns bool `json:"hasRuns,omitempty"`
 }
 
 type list struct {

@@ -31,7 +31,9 @@ func contentLabel(addon string) string { return fmt.Sprintf("%.8x", sha256.Sum25
 func (s *Store) Keep(ctx context.Context, addon string, record Record, content Content, previous inventory.Release) error {
 	var checking parallel.Group
 	var err error
-	if len(s.Records(addon)) == 0 && !s.mayDelete.Load() {
+	listed := s.Records(addon)
+	record.HasRuns = len(content.Runs) > 0
+	if len(listed) == 0 && !s.mayDelete.Load() {
 		// An identity that could never remove copies of Secrets must not start making them.
 		nothing := &cluster.Live{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: partName(addon, 0, 0), UID: "none"}}
 		checking.Go(func() {
@@ -51,8 +53,7 @@ func (s *Store) Keep(ctx context.Context, addon string, record Record, content C
 		return err
 	}
 	earlier := slices.DeleteFunc(s.With(addon, previous), func(r Record) bool { return r.Number == record.Number || r.Parts == 0 })
-	listed := s.Records(addon)
-	rewritten := s.Find(addon, record.Number).Parts > 0
+	rewritten := slices.ContainsFunc(listed, func(r Record) bool { return r.Number == record.Number && r.Parts > 0 })
 	records := trimmed(append(earlier, record))
 	if err := s.writeList(ctx, addon, records); err != nil {
 		return err

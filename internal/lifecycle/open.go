@@ -65,6 +65,16 @@ func (a *Addon) Writes() bool {
 	return slices.ContainsFunc(a.state.Items, writes) || slices.ContainsFunc(a.state.Removals, deletes)
 }
 
+// Idle reports whether the add-on has been found just as its last release left it.
+func (a *Addon) Idle() bool {
+	busy := func(it *work.Item) bool {
+		return it.Open() && (it.Barred != nil || apply.DecideItem(a.state, it).Writes())
+	}
+	leaving := func(rm *work.Removal) bool { return rm.Open() && (rm.Fate == work.Destroy || rm.Fate == work.HandOver) }
+	keeps := (a.decision == nil || a.decision.Verb == release.Keep) && a.newest().Stage == inventory.Done
+	return keeps && !slices.ContainsFunc(a.state.ItemsOf(a.name), busy) && !slices.ContainsFunc(a.state.RemovalsOf(a.name), leaving)
+}
+
 func (a *Addon) begin(decision release.Decision) {
 	s, r := a.state, decision.Release
 	if decision.Verb == release.Open {

@@ -12,11 +12,30 @@ type Words map[string]bool
 
 func WordsOf(content map[string]any) Words {
 	words := Words{}
-	Reword(content, func(word string) string {
-		words[word] = true
-		return word
-	})
+	words.addScalars(content)
 	return words
+}
+
+func (w Words) addScalars(value any) {
+	switch value := value.(type) {
+	case nil:
+	case map[string]any:
+		for _, child := range value {
+			w.addScalars(child)
+		}
+	case []any:
+		for _, item := range value {
+			w.addScalars(item)
+		}
+	case string:
+		for line := range strings.SplitSeq(value, "\n") {
+			if line != "" {
+				w[line] = true
+			}
+		}
+	default:
+		w[fmt.Sprint(value)] = true
+	}
 }
 
 // Reword returns a copy of content in which each word is what change makes of it.
@@ -68,11 +87,22 @@ func rescalar(value any, change func(any) any) any {
 // KeysOf collects the keys in content, at any depth.
 func KeysOf(content map[string]any) Words {
 	keys := Words{}
-	Rekey(content, func(_ []string, key string) string {
-		keys[key] = true
-		return key
-	})
+	keys.addKeys(content)
 	return keys
+}
+
+func (w Words) addKeys(value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, child := range value {
+			w[key] = true
+			w.addKeys(child)
+		}
+	case []any:
+		for _, item := range value {
+			w.addKeys(item)
+		}
+	}
 }
 
 // Rekey returns a copy of content in which each key is what change makes of it. Parent is the keys that lead to it.

@@ -95,7 +95,7 @@ func (r *Run) Pass(ctx context.Context) *outcome.Result {
 	case blocker != nil && ctx.Err() != nil && r.last != nil:
 		return r.last // The deadline cut the probe short, which says nothing new.
 	case blocker != nil:
-		return r.finish(r.engine.Stopped(blocker, r.gate.interval))
+		return r.finish(r.gated(ctx, blocker))
 	case r.job.Connected != nil:
 		r.job.Connected()
 	}
@@ -108,16 +108,35 @@ func (r *Run) Pass(ctx context.Context) *outcome.Result {
 	if !r.job.Options.HoldLocks {
 		defer r.renewLocks(ctx)()
 	}
-	input := &plan.Input{Addons: r.job.Names}
-	if r.job.Loader != nil {
-		input = r.job.Loader.Live(ctx, r.client, kinds, r.engine.Past)
-		r.job.Linter.start(ctx, input, r.client, kinds)
-	}
 	progress, endProgress := forward(r.job.Progress)
 	defer endProgress()
-	result := r.engine.Pass(ctx, engine.Cluster{Kinds: kinds, Tolerated: r.Tolerated, Watched: r.Watched}, input, progress)
-	r.void = r.gate.store.Overtaken()
-	return r.finish(result)
+	for {
+		result := r.engine.Pass(ctx, engine.Cluster{Kinds: kinds, Tolerated: r.Tolerated, Watched: r.Watched}, r.load(ctx, kinds), progress)
+		if len(r.engine.Unrendered()) == 0 || !r.job.Loader.Render(r.engine.Unrendered()) {
+			r.void = r.gate.store.Overtaken()
+			return r.finish(result)
+		}
+	}
+}
+
+func (r *Run) load(ctx context.Context, kinds *cluster.Kinds) *plan.Input {
+	if r.job.Loader == nil {
+		return &plan.Input{Addons: r.job.Names}
+	}
+	r.job.Loader.History = r.gate.histories
+	input := r.job.Loader.Live(ctx, r.client, kinds, r.engine.Past)
+	r.job.Linter.start(ctx, input, r.client, kinds)
+	return input
+}
+
+// gated is the result of a pass without a server. A mistake in a chart need not wait for one.
+func (r *Run) gated(ctx context.Context, blocker *outcome.Blocker) *outcome.Result {
+	if r.job.Loader != nil && ctx.Err() == nil {
+		if problems := r.job.Loader.CheckTemplates(ctx); len(problems) > 0 {
+			return outcome.Refusal(r.job.Names, problems...)
+		}
+	}
+	return r.engine.Stopped(blocker, r.gate.interval)
 }
 
 // finish adds the warnings that come from loading.

@@ -24,6 +24,11 @@ type Source struct {
 	// Guards lists the fields that a chart gives newly generated values.
 	Guards []generated.Guard
 	Files  []File
+
+	// Runs is for the history: what a chart's templates were given, and what they gave. It may hold secrets.
+	Runs json.RawMessage
+	// Recalled says that the history has stood in for the templates. That can show that nothing is to be done, but nothing is written from it.
+	Recalled bool
 }
 
 // File is one of the files that an add-on was loaded from.
@@ -98,8 +103,13 @@ func (in *Input) describe(a Addon) Source {
 	if a.IsChart {
 		public = append(public, fmt.Sprint(a.Version, a.Rendering))
 	}
+	var mask *redact.Mask
+	if a.Mask != nil {
+		mask = new(*a.Mask)
+		mask.Public = nil // It is as large as the objects, and those that need it have their part.
+	}
 	return Source{
-		Provenance: a.Provenance, Settings: a.Settings, Mask: a.Mask,
+		Provenance: a.Provenance, Settings: a.Settings, Mask: mask,
 		Digest: digestOf(public), SecretDigest: digestOf(append(secret, a.Values)),
 	}
 }
@@ -150,4 +160,9 @@ func (m *Manifest) Unmarked() map[string]any {
 		object.Map(content, "metadata")["namespace"] = m.statedNamespace
 	}
 	return content
+}
+
+// Placed returns the content with the namespace that it states. It shares all below its metadata.
+func (m *Manifest) Placed() map[string]any {
+	return (&Step{Manifest: m, ID: object.ID{Namespace: m.statedNamespace}}).Body()
 }

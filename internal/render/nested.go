@@ -27,18 +27,19 @@ func Gather(ctx context.Context, spec Spec, from fetch.Provider) (nested fetch.N
 	if spec.Files != nil || tree.Open() != nil {
 		return nil, nil
 	}
+	cache := cmp.Or(spec.Charts, &helm.Cache{})
 	// The libraries may log values, or panic on what is malformed.
 	captureLog(func() {
 		defer func() { _ = recover() }()
 		switch tree.Format {
 		case source.Plain:
 		case source.Chart:
-			problems = helm.Gather(ctx, tree)
+			problems = helm.Gather(ctx, tree, cache)
 		case source.Kustomize:
 			var charts []kustomize.Chart
 			charts, problems = kustomize.Gather(ctx, tree)
 			for _, chart := range charts {
-				problems.Note(helm.Gather(ctx, chart.Tree)...)
+				problems.Note(helm.Gather(ctx, chart.Tree, cache)...)
 			}
 		}
 	})
@@ -50,10 +51,7 @@ func Gather(ctx context.Context, spec Spec, from fetch.Provider) (nested fetch.N
 
 // inflate renders an entry of a kustomization's helmCharts.
 func (r *renderer) inflate(ctx context.Context, chart kustomize.Chart) []*object.Object {
-	release := helm.Release{
-		Tree: chart.Tree, Name: cmp.Or(chart.ReleaseName, chart.NameTemplate, "release-name"), Namespace: cmp.Or(chart.Namespace, r.namespace()),
-		ValuesAt: chart.Pos, Mask: r.placeholders.mask, Env: r.env,
-	}
+	release := r.release(chart.Tree, cmp.Or(chart.ReleaseName, chart.NameTemplate, "release-name"), cmp.Or(chart.Namespace, r.namespace()), chart.Pos)
 	for _, file := range chart.Values(ctx, &r.Findings) {
 		data, _ := r.decrypt(file.Name, file.Data)
 		release.Layers = append(release.Layers, helm.ParseValues(diag.Position{File: file.Name}, data, nil, &r.Findings))

@@ -35,6 +35,8 @@ type Spec struct {
 	Root, Label string
 	// Nested holds what Gather has fetched.
 	Nested fetch.Nested
+	// Charts, if set, keeps the source's charts as they were first read.
+	Charts *helm.Cache
 	// BaseDir is what values files and patch files are relative to.
 	BaseDir string
 	// BaseRoot, if it is set, is a folder that those files must lie within. Set
@@ -72,6 +74,7 @@ type Rendered struct {
 // It returns when ctx ends, and never calls env or spec.Reading after it has returned.
 func Render(ctx context.Context, spec Spec, env Env) (Rendered, diag.Findings) {
 	g := &guard{ctx: ctx}
+	spec.Charts = cmp.Or(spec.Charts, &helm.Cache{})
 	r := &renderer{spec: spec, env: g.wrap(env), guard: g}
 	r.tree = &source.Tree{Path: spec.Path, Root: spec.Root, Label: spec.Label, Reading: g.wrapReading(spec.Reading), Remote: spec.Nested}
 	r.env.Values.Envsubst = spec.Envsubst
@@ -176,10 +179,21 @@ func (r *renderer) load(ctx context.Context, patches []kustomize.Patch) []*objec
 	}
 }
 
-func (r *renderer) loadChart(ctx context.Context) []*object.Object {
-	release := helm.Release{
-		Tree: r.tree, Name: cmp.Or(r.spec.ReleaseName, r.spec.Name), Namespace: r.namespace(), Layers: r.readValues(ctx), ValuesAt: r.at("values"), Mask: r.placeholders.mask, Env: r.env,
+func (r *renderer) release(tree *source.Tree, name, namespace string, valuesAt diag.Position) helm.Release {
+	release := helm.Release{Tree: tree, Cache: r.spec.Charts, Name: name, Namespace: namespace, ValuesAt: valuesAt, Env: r.env}
+	if r.placeholders != nil {
+		release.Mask = r.placeholders.mask
 	}
+	// Placeholders and a kustomization both rewrite strings in place, wherever they are.
+	if r.placeholders != nil || tree != r.tree {
+		release.Env.Memo = nil
+	}
+	return release
+}
+
+func (r *renderer) loadChart(ctx context.Context) []*object.Object {
+	release := r.release(r.tree, cmp.Or(r.spec.ReleaseName, r.spec.Name), r.namespace(), r.at("values"))
+	release.Layers = r.readValues(ctx)
 	if r.env.Revision != nil {
 		release.Revision, release.IsUpgrade = r.env.Revision()
 	}

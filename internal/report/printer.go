@@ -71,7 +71,7 @@ func (p Printer) Warnings(problems diag.Problems) {
 
 // isControl reports whether a character acts on a terminal, in place of being shown.
 func isControl(r rune) bool {
-	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+	return unicode.IsControl(r) || (r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp))
 }
 
 func escape(text string, match func(rune) bool, replacement func(rune) string) string {

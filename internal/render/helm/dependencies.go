@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"sigs.k8s.io/yaml"
 
@@ -24,15 +23,16 @@ import (
 const deepestDependency = 10
 
 // Gather asks the tree for the dependencies that a chart lacks in charts/. A chart that does not load is left for Render to report.
-func Gather(ctx context.Context, tree *source.Tree) diag.Problems {
+func Gather(ctx context.Context, tree *source.Tree, cache *Cache) diag.Problems {
 	if seemsWhole(ctx, tree) {
 		return nil
 	}
-	c, problems := loadQuietly(tree)
+	r := &renderer{Release: Release{Cache: cache}}
+	c, problems := r.loadQuietly(tree)
 	if len(problems) > 0 {
 		return nil
 	}
-	return complete(ctx, tree, c, 0)
+	return r.complete(ctx, tree, c, 0)
 }
 
 // seemsWhole spares most charts a second loading: each dependency has its folder or its archive in charts/.
@@ -70,12 +70,13 @@ func loadPath(tree *source.Tree) string {
 	return tree.Folder
 }
 
-func loadQuietly(tree *source.Tree) (*chart.Chart, diag.Problems) {
+func (r *renderer) loadQuietly(tree *source.Tree) (*chart.Chart, diag.Problems) {
 	from := loadPath(tree)
 	if outside := tree.AdmitAll(from); len(outside) > 0 {
 		return nil, outside
 	}
-	c, err := loader.Load(from)
+	c, digest, err := r.Cache.load(from)
+	r.digests = append(r.digests, digest)
 	if err != nil {
 		return nil, diag.Problems{{Pos: tree.Whole(), Message: redact.WithCause("the chart cannot be loaded", err, redact.Helm, redact.YAML), Hint: "Check it with `helm lint`."}}
 	}
@@ -84,16 +85,16 @@ func loadQuietly(tree *source.Tree) (*chart.Chart, diag.Problems) {
 
 // addDependencies does in memory what `helm dependency build` does on the disk.
 func (r *renderer) addDependencies(ctx context.Context, c *chart.Chart) {
-	r.Errors.Note(complete(ctx, r.Tree, c, 0)...)
+	r.Errors.Note(r.complete(ctx, r.Tree, c, 0)...)
 }
 
-func complete(ctx context.Context, tree *source.Tree, c *chart.Chart, depth int) (problems diag.Problems) {
+func (r *renderer) complete(ctx context.Context, tree *source.Tree, c *chart.Chart, depth int) (problems diag.Problems) {
 	packed := slices.Clone(c.Dependencies())
 	for _, needed := range c.Metadata.Dependencies {
 		if slices.ContainsFunc(packed, func(sub *chart.Chart) bool { return sub.Name() == needed.Name }) {
 			continue
 		}
-		sub, faults := dependency(ctx, tree, asLocked(c, *needed), depth)
+		sub, faults := r.dependency(ctx, tree, asLocked(c, *needed), depth)
 		problems.Note(faults...)
 		// Aliases of one version share a chart.
 		same := func(other *chart.Chart) bool {
@@ -127,7 +128,7 @@ func asLocked(c *chart.Chart, needed chart.Dependency) chart.Dependency {
 	return needed
 }
 
-func dependency(ctx context.Context, tree *source.Tree, needed chart.Dependency, depth int) (*chart.Chart, diag.Problems) {
+func (r *renderer) dependency(ctx context.Context, tree *source.Tree, needed chart.Dependency, depth int) (*chart.Chart, diag.Problems) {
 	fail := func(p diag.Problem) diag.Problems {
 		return diag.Problems{p.Within(tree.At(source.ChartFile), "the dependency "+needed.Name)}
 	}
@@ -154,7 +155,7 @@ func dependency(ctx context.Context, tree *source.Tree, needed chart.Dependency,
 			return nil, fail(problem.Within(diag.Position{}, ": "))
 		}
 	}
-	sub, problems := loadQuietly(from)
+	sub, problems := r.loadQuietly(from)
 	switch {
 	case len(problems) > 0:
 		return nil, problems
@@ -162,7 +163,7 @@ func dependency(ctx context.Context, tree *source.Tree, needed chart.Dependency,
 		// Helm would render such a subchart whatever its condition says.
 		return nil, fail(diag.Problem{Message: " turns out to be " + sub.Name() + " " + sub.Metadata.Version, Hint: "Correct its name or version in Chart.yaml."})
 	case local:
-		problems = complete(ctx, from, sub, depth+1)
+		problems = r.complete(ctx, from, sub, depth+1)
 	}
 	return sub, problems
 }

@@ -31,11 +31,12 @@ type generators struct {
 	budget    gotemplate.Budget
 	recall    generated.Recall
 	recallErr error
-	values    []generated.Value
-	byKey     map[string]string
-	slots     map[string]int
+	// made is told of each value, once.
+	made  func(generated.Value)
+	byKey map[string]string
+	slots map[string]int
 
-	includes []site
+	includes map[int]site
 	frames   []*frame // the template files that are running, innermost last
 }
 
@@ -49,8 +50,8 @@ type frame struct {
 	items []*generated.Item
 }
 
-func newGenerators(ctx context.Context, recall generated.Recall) *generators {
-	g := &generators{ctx: ctx, recall: recall, sprig: sprig.TxtFuncMap(), byKey: map[string]string{}, slots: map[string]int{}}
+func newGenerators(ctx context.Context, recall generated.Recall, made func(generated.Value)) *generators {
+	g := &generators{ctx: ctx, recall: recall, made: made, includes: map[int]site{}, sprig: sprig.TxtFuncMap(), byKey: map[string]string{}, slots: map[string]int{}}
 	g.funcs = template.FuncMap{
 		enterFunc: func(file string) (string, error) {
 			g.frames = append(g.frames, &frame{file: file, caller: map[string]site{}, calls: map[string]int{}})
@@ -86,6 +87,14 @@ func newGenerators(ctx context.Context, recall generated.Recall) *generators {
 		g.funcs[name] = g.wrap(name, site{})
 	}
 	return g
+}
+
+// serve makes the functions that a template calls.
+func (g *generators) serve(t *instrumented) {
+	maps.Copy(g.includes, t.includes)
+	for number, call := range t.calls {
+		g.funcs[ownName(call.function, number)] = g.wrap(call.function, call.at)
+	}
 }
 
 func (g *generators) frame() *frame { return g.frames[len(g.frames)-1] }
@@ -169,7 +178,7 @@ func (g *generators) result(call generated.Call, generate reflect.Value, args []
 		text = string(data)
 	}
 	g.byKey[call.Key] = text
-	g.values = append(g.values, generated.Value{Call: call, JSON: text})
+	g.made(generated.Value{Call: call, JSON: text})
 	return text, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	valueutil "helm.sh/helm/v4/pkg/chart/common/util"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
 	"garboard.dev/garboard/api/v1alpha1"
@@ -47,6 +45,10 @@ type Env struct {
 	Lookup func(apiVersion, kind, namespace, name string) (map[string]any, error)
 	// Generated is asked each time that a chart generates something. It may be nil.
 	Generated generated.Recall
+	// Memo may be nil.
+	Memo *Memo
+	// TemplatesLater leaves the templates of a chart that must wait for the cluster unchecked.
+	TemplatesLater bool
 }
 
 // Capabilities is what a chart may know about the API server. For a field that
@@ -60,7 +62,9 @@ type Capabilities struct {
 
 // Release is a chart, and all that it is rendered with.
 type Release struct {
-	Tree            *source.Tree
+	Tree *source.Tree
+	// Cache must be the source's own.
+	Cache           *Cache
 	Name, Namespace string
 	// Revision is 1 if it is not set.
 	Revision  int
@@ -69,7 +73,7 @@ type Release struct {
 	Layers []*object.Object
 	// ValuesAt is the position for a value that no layer states.
 	ValuesAt diag.Position
-	// Mask changes each text before it is parsed.
+	// Mask, if set, changes each text before it is parsed. Env then has no Memo.
 	Mask func([]byte) []byte
 	Env  Env
 }
@@ -93,22 +97,34 @@ type Chart struct {
 	Given, Merged string
 	// Notes is its NOTES.txt, with nothing hidden.
 	Notes string
+	// Runs are those that it took.
+	Runs []*Run
 }
 
-var releaseField = regexp.MustCompile(`\.(IsInstall|IsUpgrade|Revision)\b`)
+var (
+	releaseField = regexp.MustCompile(`\.(IsInstall|IsUpgrade|Revision)\b`)
+	// wholeRelease matches where .Release may be printed, or read by a name in quotes.
+	wholeRelease = regexp.MustCompile(`\.Release\b[^.]|"Release"`)
+)
+
+// readsRelease is releaseField's answer. It is quicker on megabytes of CRDs and dashboards.
+func readsRelease(text []byte) bool {
+	mentions := func(word string) bool { return bytes.Contains(text, []byte(word)) }
+	return slices.ContainsFunc([]string{".IsInstall", ".IsUpgrade", ".Revision"}, mentions) && releaseField.Match(text)
+}
 
 // renderer is the state of one call of Render.
 type renderer struct {
 	*diag.Findings
 	Release
-	// given is Chart.Given, and crds the objects of the crds/ folders.
-	given string
-	crds  []*object.Object
+	// digests has one for each folder or archive that the chart was loaded from.
+	digests []string
 	// values is the layers, merged. Their references can be filled in only once.
 	values map[string]any
-	// served is the chart's APIVersions, and brought adds to it. Asking holds the templates that look at it.
-	served, brought []string
-	asking          [][]byte
+	// The chart's APIVersions are clusterAPIs, those of its crds/, and brought. Served is the first two.
+	clusterAPIs, served, brought []string
+	// asking holds the templates that look at them.
+	asking [][]byte
 }
 
 func (r *renderer) failed() bool { return len(r.Errors) > 0 }
@@ -128,6 +144,7 @@ func Render(ctx context.Context, release Release, findings *diag.Findings) Outpu
 	if second.failed() || len(second.askedForButBrought(settled.Objects)) != len(brought) {
 		return out // It leaves a CRD out once that is there.
 	}
+	settled.Chart.Runs = append(settled.Chart.Runs, out.Chart.Runs...)
 	return settled
 }
 
@@ -141,72 +158,91 @@ func (r *renderer) askedForButBrought(objects []*object.Object) []string {
 }
 
 func (r *renderer) render(ctx context.Context) (out Output) {
-	c := r.load(ctx)
-	if r.failed() {
-		return out
-	}
-	top := r.configure(ctx, c)
+	c, top := r.prepare(ctx)
 	if r.failed() {
 		return out
 	}
 	// Templates can change the values, and even make them hold themselves.
 	merged, _ := top["Values"].(common.Values)
-	out.Merged = object.Rescalar(merged, func(value any) any { return value })
+	out.Merged = copyValues(merged)
 	encoded, _ := json.Marshal(out.Merged) // They were read from YAML.
 	// Values may be templates too.
-	out.Chart = Chart{Version: c.Metadata.Version, ReadsRelease: releaseField.Match(encoded), Given: r.given, Merged: valuesDigest(out.Merged)}
+	out.Chart = Chart{Version: c.Metadata.Version, ReadsRelease: readsRelease(encoded), Given: valuesDigest(r.values), Merged: valuesDigest(out.Merged)}
 	eachChart(c, func(c *chart.Chart) {
-		reads := func(file *common.File) bool { return releaseField.Match(file.Data) }
+		reads := func(file *common.File) bool { return r.Cache.readsRelease(file) }
 		out.Chart.ReadsRelease = out.Chart.ReadsRelease || slices.ContainsFunc(c.Templates, reads) || slices.ContainsFunc(c.Files, reads)
 		for _, file := range c.Templates {
 			if bytes.Contains(file.Data, []byte("APIVersions")) {
 				r.asking = append(r.asking, file.Data)
 			}
 		}
-	})
-	texts, values := r.execute(ctx, c, top)
-	if r.failed() {
-		return out
-	}
-	out.Rendering = generated.Rendering{Objects: r.parse(ctx, texts), Values: values}
-	out.Chart.Notes = texts[path.Join(c.Name(), "templates", "NOTES.txt")]
-	eachChart(c, func(c *chart.Chart) {
 		for _, file := range c.Raw {
 			out.Files = append(out.Files, manifest.File{Name: r.enginePath(c.ChartFullPath() + "/" + file.Name), Data: file.Data})
 		}
 	})
+	capabilities, _ := top["Capabilities"].(*common.Capabilities)
+	key := r.key(capabilities.KubeVersion.Version)
+	run := r.Env.Memo.find(r.Cache, key, r.repeats)
+	if run == nil {
+		run = &Run{Key: key}
+		if out.Chart.ReadsRelease || wholeRelease.Match(encoded) || passesRelease(c) {
+			r.note(run, question{Topic: revision})
+		}
+		r.run(ctx, c, top, run)
+	}
+	r.served = slices.Concat(r.clusterAPIs, run.Served)
+	for _, warning := range run.Warnings {
+		warning.Pos.File = r.Tree.At(warning.Pos.File).File
+		r.Warnings = append(r.Warnings, warning)
+	}
+	out.Rendering = generated.Rendering{Objects: r.objectsOf(run.documents), Values: run.values()}
+	out.Chart.Notes = run.Notes
+	out.Chart.Runs = []*Run{run}
 	return out
 }
 
+// passesRelease reports whether a chart may see its revision without naming it.
+func passesRelease(c *chart.Chart) bool {
+	passes := func(file *common.File) bool { return wholeRelease.Match(file.Data) }
+	return slices.ContainsFunc(c.Templates, passes) || slices.ContainsFunc(c.Dependencies(), passesRelease)
+}
+
+// prepare returns the chart, and the dot of its templates.
+func (r *renderer) prepare(ctx context.Context) (c *chart.Chart, top common.Values) {
+	c = r.load(ctx)
+	if !r.failed() {
+		top = r.configure(c)
+	}
+	waits := !slices.ContainsFunc(r.Errors, func(p diag.Problem) bool { return p.Phase == diag.Failed })
+	if c != nil && r.failed() && (!waits || !r.Env.TemplatesLater) {
+		r.checkTemplates(c)
+	}
+	return c, top
+}
+
 // configure switches subcharts on and off, and returns the dot of the templates.
-func (r *renderer) configure(ctx context.Context, c *chart.Chart) (top common.Values) {
+func (r *renderer) configure(c *chart.Chart) (top common.Values) {
 	if r.values == nil {
 		r.values = r.mergeValues()
 	}
 	if r.failed() {
 		return nil
 	}
-	values := object.Rescalar(r.values, func(value any) any { return value })
+	values := copyValues(r.values)
 	capabilities := r.capabilities(c)
 	if r.failed() {
 		return nil
 	}
-	r.given = valuesDigest(values)
+	r.clusterAPIs = capabilities.APIVersions
 	release := common.ReleaseOptions{Name: r.Name, Namespace: r.Namespace, IsInstall: !r.IsUpgrade, IsUpgrade: r.IsUpgrade, Revision: max(r.Revision, 1)}
 	err := chartutil.ProcessDependencies(c, values)
 	if err == nil {
-		// Helm installs crds/ before it asks what the cluster serves.
-		r.crds = r.parseCRDs(ctx, c)
-		r.served = slices.Concat(capabilities.APIVersions, servedBy(r.crds))
-		capabilities.APIVersions = slices.Concat(r.served, r.brought)
 		top, err = valueutil.ToRenderValuesWithSchemaValidation(c, values, release, capabilities, true)
 	}
 	if err != nil {
 		r.Fail(r.ValuesAt, redact.WithCause("the values do not fit the chart", err, redact.Helm), "A subchart's values must be a mapping.")
 		return nil
 	}
-	merged, _ := top["Values"].(common.Values)
-	r.checkSchemas(c, merged, nil)
 	return top
 }
 
@@ -216,7 +252,8 @@ func (r *renderer) load(ctx context.Context) *chart.Chart {
 		r.Errors.Note(outside...)
 		return nil
 	}
-	c, err := loader.Load(from)
+	c, digest, err := r.Cache.load(from)
+	r.digests = append(r.digests, digest)
 	pos := r.Tree.At(source.ChartFile)
 	switch {
 	case err != nil:
@@ -231,14 +268,18 @@ func (r *renderer) load(ctx context.Context) *chart.Chart {
 	}
 	r.addDependencies(ctx, c)
 	eachChart(c, dropRepeatedTemplates)
-	// Subcharts wait for their turn: one that is switched off may be broken.
-	for _, file := range c.Templates {
-		if _, err := gotemplate.ParseTrees(file.Name, string(file.Data)); err != nil {
+	return c
+}
+
+// checkTemplates leaves subcharts for their turn: one that is switched off may be broken.
+func (r *renderer) checkTemplates(c *chart.Chart) {
+	for i, template := range r.Cache.instrumentAll(c) {
+		if file := c.Templates[i]; template.broken {
+			_, err := gotemplate.ParseTrees(file.Name, string(file.Data))
 			at := r.Tree.At(file.Name)
 			r.Errors.Note(gotemplate.Files{file.Name: {Name: at.File, Data: file.Data}}.Problem(err, at))
 		}
 	}
-	return c
 }
 
 // dropRepeatedTemplates keeps the last template of each name, which is the one that Helm

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/generated"
 	"garboard.dev/garboard/internal/object"
 )
@@ -93,15 +92,14 @@ func isRestartMark(path object.Path) bool {
 }
 
 func (i Installed) objects() map[object.ID][]map[string]any {
-	documents := helmSeparator.Split(i.Manifest, -1)
+	documents := splitDocuments(i.Manifest)
 	for _, hook := range i.Hooks {
 		documents = append(documents, hook.Manifest)
 	}
-	// What cannot be read is left out, and so counts as a difference.
-	quiet := &renderer{Findings: &diag.Findings{}}
 	all := map[object.ID][]map[string]any{}
 	for _, document := range documents {
-		for _, o := range quiet.parseDocument("", []byte(document), 0) {
+		objects, _ := parseDocument("", []byte(document), 0) // What cannot be read is left out, and so counts as a difference.
+		for _, o := range objects {
 			if metadata := object.Map(o.Object, "metadata"); metadata["namespace"] == "" {
 				delete(metadata, "namespace")
 			}

@@ -9,6 +9,9 @@ import (
 	"strings"
 	"text/template/parse"
 
+	"helm.sh/helm/v4/pkg/chart/common"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+
 	"garboard.dev/garboard/internal/generated"
 	"garboard.dev/garboard/internal/render/gotemplate"
 )
@@ -18,6 +21,7 @@ const (
 	enterFunc   = "garboardEnter"
 	leaveFunc   = "garboardLeave"
 	includeFunc = "garboardInclude"
+	askFunc     = "garboardAsk"
 
 	rangeFunc    = "garboardRange"
 	itemFunc     = "garboardItem"
@@ -37,17 +41,47 @@ type edit struct {
 	old, new string
 }
 
-// instrument returns a template's text with calls that tell g where it is.
-// They print nothing and shift no line.
-func (g *generators) instrument(file, text string) string {
-	trees, err := gotemplate.ParseTrees(file, text)
+// instrumented is a template with calls that tell generators where it is. They print nothing and shift no line.
+type instrumented struct {
+	file *common.File
+	// broken says that it does not parse, and so is as it was.
+	broken bool
+	// includes and calls go by the numbers that its text has for them.
+	includes map[int]site
+	calls    map[int]generatorCall
+}
+
+type generatorCall struct {
+	function string
+	at       site
+}
+
+// instrumentAll returns a chart's own templates, in their order.
+func (c *Cache) instrumentAll(of *chart.Chart) []*instrumented {
+	all := make([]*instrumented, len(of.Templates))
+	eachIndex(len(all), func(i int) {
+		key := templateKey{path.Join(of.ChartFullPath(), of.Templates[i].Name), of.Templates[i]}
+		all[i] = c.templates.Get(key, func() *instrumented { return instrument(key.name, key.file, c.nextSite) })
+	})
+	return all
+}
+
+func instrument(name string, file *common.File, number func() int) *instrumented {
+	text := string(file.Data)
+	trees, err := gotemplate.ParseTrees(name, text)
 	if err != nil {
-		return text // The engine reports it.
+		return &instrumented{file: file, broken: true}
 	}
+	t := &instrumented{includes: map[int]site{}, calls: map[int]generatorCall{}}
 	edits := markRanges(text, trees)
 	for name, tree := range trees {
-		edits = append(edits, g.markSites(name, tree)...)
+		edits = slices.Concat(edits, t.markSites(name, tree, number), markQuestions(text, tree))
 	}
+	t.file = &common.File{Name: file.Name, Data: []byte(edited(name, text, edits))}
+	return t
+}
+
+func edited(file, text string, edits []edit) string {
 	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Compare(a.pos, b.pos) })
 	var out strings.Builder
 	done := 0
@@ -68,7 +102,7 @@ func (g *generators) instrument(file, text string) string {
 
 // markSites gives each call of a generator a function of its own, and has each
 // include of a literal name announce itself.
-func (g *generators) markSites(template string, tree *parse.Tree) []edit {
+func (t *instrumented) markSites(template string, tree *parse.Tree, number func() int) []edit {
 	var edits []edit
 	counts, wrapped := map[string]int{}, generated.Functions()
 	next := func(call string) site {
@@ -78,8 +112,9 @@ func (g *generators) markSites(template string, tree *parse.Tree) []edit {
 	gotemplate.EachCommand(tree.Root, func(command *parse.CommandNode) {
 		if gotemplate.CalledBy(command) == "include" && len(command.Args) > 1 {
 			if name, ok := command.Args[1].(*parse.StringNode); ok {
-				edits = append(edits, edit{int(name.Pos), name.Quoted, fmt.Sprintf("(%s %d %s)", includeFunc, len(g.includes), name.Quoted)})
-				g.includes = append(g.includes, next("include "+name.Text))
+				n := number()
+				edits = append(edits, edit{int(name.Pos), name.Quoted, fmt.Sprintf("(%s %d %s)", includeFunc, n, name.Quoted)})
+				t.includes[n] = next("include " + name.Text)
 			}
 		}
 		for i, arg := range command.Args {
@@ -91,9 +126,26 @@ func (g *generators) markSites(template string, tree *parse.Tree) []edit {
 			if i == 0 {
 				call += literalArguments(command)
 			}
-			own := fmt.Sprintf("%s_%d", function.Ident, len(g.funcs))
-			g.funcs[own] = g.wrap(function.Ident, next(call))
-			edits = append(edits, edit{int(function.Pos), function.Ident, own})
+			n := number()
+			t.calls[n] = generatorCall{function.Ident, next(call)}
+			edits = append(edits, edit{int(function.Pos), function.Ident, ownName(function.Ident, n)})
+		}
+	})
+	return edits
+}
+
+func ownName(function string, number int) string { return fmt.Sprintf("%s_%d", function, number) }
+
+// markQuestions has each plain .Capabilities.APIVersions.Has say what it asks for.
+func markQuestions(text string, tree *parse.Tree) (edits []edit) {
+	const question = ".APIVersions.Has"
+	gotemplate.EachCommand(tree.Root, func(command *parse.CommandNode) {
+		if kind := command.Args[0].Type(); kind != parse.NodeField && kind != parse.NodeVariable {
+			return
+		}
+		old := command.Args[0].String()
+		if strings.HasSuffix(old, ".Capabilities"+question) && strings.HasPrefix(text[command.Pos:], old) {
+			edits = append(edits, edit{int(command.Pos), old, "(" + askFunc + " " + strings.TrimSuffix(old, question) + ")" + question})
 		}
 	})
 	return edits

@@ -73,8 +73,11 @@ func dropOverridden(values, later map[string]any) {
 func (r *renderer) checkSchemas(c *chart.Chart, values map[string]any, prefix []string) {
 	if c.Schema != nil {
 		pos := diag.Position{File: r.enginePath(c.ChartFullPath() + "/values.schema.json")}
-		schema, err := r.compileSchema(pos, c.Schema)
-		if err != nil {
+		schema := r.Cache.schemas.Get(string(c.Schema), func() compiledSchema { return compileSchema(c.Schema) })
+		if schema.external {
+			r.Warn(pos, "the schema refers to other documents, which are not fetched", "The values that those describe go unchecked.")
+		}
+		if schema.Schema == nil {
 			r.Fail(pos, "this is not a valid JSON Schema", "Check the chart with `helm lint`.")
 		} else if failure, ok := errors.AsType[*jsonschema.ValidationError](schema.Validate(values)); ok {
 			problems := r.violations(failure, prefix)
@@ -91,10 +94,17 @@ func (r *renderer) checkSchemas(c *chart.Chart, values map[string]any, prefix []
 	}
 }
 
-func (r *renderer) compileSchema(pos diag.Position, data []byte) (*jsonschema.Schema, error) {
+// compiledSchema has no Schema if that is not valid.
+type compiledSchema struct {
+	*jsonschema.Schema
+	// external says that it is without its references to other documents.
+	external bool
+}
+
+func compileSchema(data []byte) compiledSchema {
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(data))
 	if err != nil {
-		return nil, err
+		return compiledSchema{}
 	}
 	compile := func() (*jsonschema.Schema, error) {
 		const address = "file:///values.schema.json"
@@ -106,12 +116,12 @@ func (r *renderer) compileSchema(pos diag.Position, data []byte) (*jsonschema.Sc
 		return compiler.Compile(address)
 	}
 	schema, err := compile()
-	if _, external := errors.AsType[*jsonschema.LoadURLError](err); !external {
-		return schema, err
+	_, external := errors.AsType[*jsonschema.LoadURLError](err)
+	if external {
+		dropReferences(document)
+		schema, _ = compile()
 	}
-	r.Warn(pos, "the schema refers to other documents, which are not fetched", "The values that those describe go unchecked.")
-	dropReferences(document)
-	return compile()
+	return compiledSchema{schema, external}
 }
 
 func dropReferences(schema any) {
