@@ -2,6 +2,8 @@ package redact
 
 import (
 	"fmt"
+	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -21,7 +23,7 @@ func (v *Values) Problems(problems diag.Problems) {
 	}
 }
 
-// Object returns a copy of content without the values, in its keys as well.
+// Object returns content without the values, in its keys as well. It changes nothing in place.
 func (v *Values) Object(content map[string]any) map[string]any { return v.object(content, hidden) }
 
 // Diff is Object for both sides of a diff. It marks the values that only the second has.
@@ -93,7 +95,7 @@ func eachText(path string, value any, change func(path, text string) string) any
 func hidden(string) string { return object.Hidden }
 
 func (v *Values) object(content map[string]any, mark func(found string) string) map[string]any {
-	if content == nil || len(v.forms) == 0 {
+	if content == nil || len(v.forms) == 0 || !v.mayBeIn(content) {
 		return content
 	}
 	content = object.Rescalar(content, func(value any) any {
@@ -111,6 +113,39 @@ func (v *Values) object(content map[string]any, mark func(found string) string) 
 		}
 		return v.find(key, least).replace(key, mark)
 	})
+}
+
+// mayBeIn searches all the texts of an object at once, which is much quicker than each by itself.
+func (v *Values) mayBeIn(content map[string]any) bool {
+	shortestBlock := math.MaxInt
+	for _, block := range v.blocks {
+		shortestBlock = min(shortestBlock, len(block))
+	}
+	var all strings.Builder
+	var add func(value any)
+	add = func(value any) {
+		switch value := value.(type) {
+		case map[string]any:
+			for key, child := range value {
+				add(key)
+				add(child)
+			}
+		case []any:
+			for _, item := range value {
+				add(item)
+			}
+		case string:
+			all.WriteString(value)
+			if len(value) >= shortestBlock {
+				all.WriteString(squeeze(value))
+			}
+		default:
+			fmt.Fprint(&all, value)
+		}
+	}
+	add(content)
+	found := func(form string) bool { return strings.Contains(all.String(), form) }
+	return slices.ContainsFunc(slices.Collect(maps.Keys(v.forms)), found) || slices.ContainsFunc(v.blocks, found)
 }
 
 // find looks for the forms that have at least this reach.

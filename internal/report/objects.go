@@ -1,7 +1,6 @@
 package report
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"path"
@@ -10,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
-	"sigs.k8s.io/yaml"
+	"go.yaml.in/yaml/v2"
 
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/outcome"
@@ -74,9 +73,7 @@ func asYAML(content map[string]any) string {
 	if content == nil {
 		return ""
 	}
-	// It holds JSON values only, and once escaped, their JSON is YAML.
-	encoded, _ := json.Marshal(content)
-	text, _ := yaml.JSONToYAML(escapeJSON(encoded))
+	text, _ := yaml.Marshal(content) // It holds JSON values only.
 	return string(text)
 }
 

@@ -24,7 +24,7 @@ type Cache struct {
 	templates parallel.Memo[templateKey, *instrumented]
 	schemas   parallel.Memo[string, compiledSchema]
 	crds      parallel.Memo[string, parsed]
-	reading   parallel.Memo[*common.File, bool]
+	uses      parallel.Memo[*common.File, releaseUse]
 
 	mu     sync.Mutex
 	shared []*Run
@@ -113,8 +113,4 @@ func (c *Cache) share(run *Run) {
 	defer c.mu.Unlock()
 	c.shared = append(slices.DeleteFunc(c.shared, run.equals), run)
 	c.shared = slices.Delete(c.shared, 0, max(len(c.shared)-mostShared, 0))
-}
-
-func (c *Cache) readsRelease(file *common.File) bool {
-	return c.reading.Get(file, func() bool { return readsRelease(file.Data) })
 }

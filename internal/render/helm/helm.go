@@ -101,16 +101,21 @@ type Chart struct {
 	Runs []*Run
 }
 
-var (
-	releaseField = regexp.MustCompile(`\.(IsInstall|IsUpgrade|Revision)\b`)
-	// wholeRelease matches where .Release may be printed, or read by a name in quotes.
-	wholeRelease = regexp.MustCompile(`\.Release\b[^.]|"Release"`)
-)
+// releaseUse is what a text may want of .Release, besides names.
+type releaseUse struct {
+	// reads is for one that names a field which changes with each release, and passes for one that takes the whole.
+	reads, passes bool
+}
 
-// readsRelease is releaseField's answer. It is quicker on megabytes of CRDs and dashboards.
-func readsRelease(text []byte) bool {
-	mentions := func(word string) bool { return bytes.Contains(text, []byte(word)) }
-	return slices.ContainsFunc([]string{".IsInstall", ".IsUpgrade", ".Revision"}, mentions) && releaseField.Match(text)
+var releaseField = regexp.MustCompile(`\.(IsInstall|IsUpgrade|Revision)\b`)
+
+// releaseUseOf is quick on megabytes of CRDs and dashboards.
+func releaseUseOf(text []byte) releaseUse {
+	count := func(word string) int { return bytes.Count(text, []byte(word)) }
+	return releaseUse{
+		reads:  count(".IsInstall")+count(".IsUpgrade")+count(".Revision") > 0 && releaseField.Match(text),
+		passes: count(".Release") > count(".Release.") || count(`"Release"`) > 0,
+	}
 }
 
 // renderer is the state of one call of Render.
@@ -166,11 +171,13 @@ func (r *renderer) render(ctx context.Context) (out Output) {
 	merged, _ := top["Values"].(common.Values)
 	out.Merged = copyValues(merged)
 	encoded, _ := json.Marshal(out.Merged) // They were read from YAML.
-	// Values may be templates too.
-	out.Chart = Chart{Version: c.Metadata.Version, ReadsRelease: readsRelease(encoded), Given: valuesDigest(r.values), Merged: valuesDigest(out.Merged)}
+	use := releaseUseOf(encoded)           // Values may be templates too.
+	out.Chart = Chart{Version: c.Metadata.Version, Given: valuesDigest(r.values), Merged: valuesDigest(out.Merged)}
 	eachChart(c, func(c *chart.Chart) {
-		reads := func(file *common.File) bool { return r.Cache.readsRelease(file) }
-		out.Chart.ReadsRelease = out.Chart.ReadsRelease || slices.ContainsFunc(c.Templates, reads) || slices.ContainsFunc(c.Files, reads)
+		for _, file := range slices.Concat(c.Templates, c.Files) {
+			own := r.Cache.uses.Get(file, func() releaseUse { return releaseUseOf(file.Data) })
+			use = releaseUse{use.reads || own.reads, use.passes || own.passes}
+		}
 		for _, file := range c.Templates {
 			if bytes.Contains(file.Data, []byte("APIVersions")) {
 				r.asking = append(r.asking, file.Data)
@@ -180,12 +187,13 @@ func (r *renderer) render(ctx context.Context) (out Output) {
 			out.Files = append(out.Files, manifest.File{Name: r.enginePath(c.ChartFullPath() + "/" + file.Name), Data: file.Data})
 		}
 	})
+	out.Chart.ReadsRelease = use.reads
 	capabilities, _ := top["Capabilities"].(*common.Capabilities)
 	key := r.key(capabilities.KubeVersion.Version)
 	run := r.Env.Memo.find(r.Cache, key, r.repeats)
 	if run == nil {
 		run = &Run{Key: key}
-		if out.Chart.ReadsRelease || wholeRelease.Match(encoded) || passesRelease(c) {
+		if use.reads || use.passes {
 			r.note(run, question{Topic: revision})
 		}
 		r.run(ctx, c, top, run)
@@ -199,12 +207,6 @@ func (r *renderer) render(ctx context.Context) (out Output) {
 	out.Chart.Notes = run.Notes
 	out.Chart.Runs = []*Run{run}
 	return out
-}
-
-// passesRelease reports whether a chart may see its revision without naming it.
-func passesRelease(c *chart.Chart) bool {
-	passes := func(file *common.File) bool { return wholeRelease.Match(file.Data) }
-	return slices.ContainsFunc(c.Templates, passes) || slices.ContainsFunc(c.Dependencies(), passesRelease)
 }
 
 // prepare returns the chart, and the dot of its templates.

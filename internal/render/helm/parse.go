@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -171,11 +172,17 @@ func (r *renderer) parseText(t *text, earlier []*Run) {
 
 // eachIndex spreads work over the processors.
 func eachIndex(n int, do func(int)) {
-	indexes := make([]int, n)
-	for i := range indexes {
-		indexes[i] = i
+	// A parser needs a deep stack, which a goroutine for each index would have to grow anew.
+	var next atomic.Int64
+	var workers parallel.Group
+	for range min(n, runtime.GOMAXPROCS(0)) {
+		workers.Go(func() {
+			for i := int(next.Add(1)); i <= n; i = int(next.Add(1)) {
+				do(i - 1)
+			}
+		})
 	}
-	parallel.Each(indexes, runtime.GOMAXPROCS(0), do)
+	workers.Wait()
 }
 
 // parseDocument reads one document. Its lines are not the template's, so
