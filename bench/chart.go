@@ -11,7 +11,7 @@ func chart(all []*comparison) []byte {
 	var bars bytes.Buffer
 	y := 10
 	for _, c := range all {
-		for _, s := range scenarios() {
+		for _, s := range c.scenarios() {
 			y += line + 6
 			fmt.Fprintf(&bars, `<text x="12" y="%d" font-weight="bold">%s</text>`+"\n", y-6, c.title(s))
 			var slowest float64

@@ -150,6 +150,10 @@ type usage struct {
 	metrics          map[string]float64
 }
 
+func (u usage) liveMiB() float64 {
+	return (u.metrics["go_gc_heap_live_bytes"] + u.metrics["go_memstats_stack_inuse_bytes"]) / (1 << 20)
+}
+
 func (h *holding) during(ctx context.Context, do func() error) (u usage, _ error) {
 	sleep(ctx, h.settle)
 	var counts []func() error
@@ -202,7 +206,7 @@ func (h *holding) measureIdle(ctx context.Context) error {
 		return ctx.Err()
 	})
 	h.cost.idlePercent, h.cost.idleWrites = 100*u.cpuSeconds/u.seconds, u.writes
-	h.cost.liveMiB = (u.metrics["go_gc_heap_live_bytes"] + u.metrics["go_memstats_stack_inuse_bytes"]) / (1 << 20)
+	h.cost.liveMiB = u.liveMiB()
 	h.cost.goroutinesEach += u.metrics["go_goroutines"] / float64(h.size)
 	return err
 }

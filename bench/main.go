@@ -1,5 +1,5 @@
 // Command bench times Garboard against other appliers on real control planes, measures it at scale,
-// prints Markdown tables, and fails if Garboard misses a goal. It needs bin/garboard, bin/flux and ../shared/corpus.
+// prints Markdown tables, and fails if Garboard misses a goal. It needs bin/garboard, bin/flux, helm, helmfile and ../shared.
 package main
 
 import (
@@ -21,11 +21,16 @@ import (
 
 // bench is one run's options and places.
 type bench struct {
-	rounds  int
-	settle  time.Duration
-	idle    time.Duration
-	kubectl string
-	chart   string
+	rounds    int
+	settle    time.Duration
+	idle      time.Duration
+	kubectl   string
+	chart     string
+	workload  string
+	fleetSize int
+
+	// compared holds the comparisons so far, for the chart.
+	compared []*comparison
 
 	root, scratch string
 }
@@ -39,7 +44,10 @@ type part struct {
 }
 
 func parts() []part {
-	return []part{{"appliers", (*bench).appliers}, {"objects", (*bench).objects}, {"fleet", (*bench).fleet}, {"clusters", (*bench).clusters}, {"nodes", (*bench).nodes}}
+	return []part{
+		{"charts", (*bench).charts}, {"render", (*bench).render}, {"appliers", (*bench).appliers}, {"objects", (*bench).objects},
+		{"fleet", (*bench).fleet}, {"nodes", (*bench).nodes}, {"clusters", (*bench).clusters}, {"chartfleet", (*bench).chartFleets},
+	}
 }
 
 func main() {
@@ -49,11 +57,13 @@ func main() {
 	flag.DurationVar(&b.idle, "idle", 130*time.Second, "how long to watch an idle controller; Go collects garbage at least every two minutes")
 	flag.StringVar(&b.kubectl, "kubectl", "", "absolute `path` of a kubectl to use in place of the sandbox's")
 	flag.StringVar(&b.chart, "chart", "", "draw the comparison of appliers into the SVG file at this absolute `path`")
-	only := flag.String("only", "", "run just these parts, with commas between: appliers, objects, fleet, clusters, nodes")
+	flag.IntVar(&b.fleetSize, "fleet-size", 200, "how many clusters chartfleet has")
+	flag.StringVar(&b.workload, "workload", "", "the only workload of appliers to run: platform or many")
+	only := flag.String("only", "", "run just these parts, with commas between: charts, render, appliers, objects, fleet, nodes, clusters, chartfleet")
 	flag.Parse()
 	names := strings.FieldsFunc(*only, func(r rune) bool { return r == ',' })
 	chosen := slices.DeleteFunc(parts(), func(p part) bool { return len(names) > 0 && !slices.Contains(names, p.name) })
-	if b.rounds < 1 || len(chosen) < len(names) || flag.NArg() > 0 {
+	if b.rounds < 1 || b.fleetSize < 2 || len(chosen) < len(names) || flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)
 	}

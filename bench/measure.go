@@ -25,7 +25,7 @@ type sample struct {
 	attempts int
 	requests int
 	writes   int
-	// applied counts the objects that the server has taken an apply of.
+	// applied counts the objects that the server has taken an apply or a creation of.
 	applied   int
 	peakBytes int64
 }
@@ -65,11 +65,11 @@ func (b *bench) playRound(ctx context.Context, c *comparison, t tool) error {
 	if err != nil {
 		return err
 	}
-	for _, s := range scenarios() {
+	for _, s := range c.scenarios() {
 		// A server stays busy after it starts and after it is given CRDs. Without
 		// a pause, the faster tool would meet more of that work.
 		sleep(ctx, b.settle)
-		got, err := measure(ctx, l, t, c.folders)
+		got, err := c.play(ctx, l, t, s)
 		switch {
 		case err != nil:
 			return fmt.Errorf("%s: %w", s, err)
@@ -78,10 +78,29 @@ func (b *bench) playRound(ctx context.Context, c *comparison, t tool) error {
 		case s == unchanged && t.name == garboardName && got.writes > 0:
 			return fmt.Errorf("it made %d writes where nothing had changed", got.writes)
 		}
-		progress("  %s: %.2f s", s, seconds(got))
+		progress("  %s: %.2f s, %d requests, %d writes", s, seconds(got), got.requests, got.writes)
 		c.samples[row{s, t.name}] = append(c.samples[row{s, t.name}], got)
 	}
 	return nil
+}
+
+func (w workload) play(ctx context.Context, l link, t tool, s scenario) (sample, error) {
+	if w.prepare == nil {
+		return measure(ctx, l, t, w.folders)
+	}
+	if err := w.prepare(s); err != nil {
+		return sample{}, err
+	}
+	got, err := measure(ctx, l, t, w.folders)
+	if err == nil {
+		err = w.verify(ctx, l, s)
+	}
+	return got, err
+}
+
+// isRecord reports whether a request is about what Garboard or Helm keeps for itself.
+func isRecord(r sandbox.Request) bool {
+	return strings.HasPrefix(r.Name, "garboard.") || strings.HasPrefix(r.Name, "sh.helm.release.")
 }
 
 func measure(ctx context.Context, l link, t tool, folders []string) (sample, error) {
@@ -110,8 +129,17 @@ func measure(ctx context.Context, l link, t tool, folders []string) (sample, err
 	// The tool is the cluster's only client, so every logged request is its own.
 	requests, err := l.RequestsSince(mark)
 	applied := map[string]bool{}
+	if os.Getenv("DUMP") != "" {
+		for _, r := range requests {
+			fmt.Fprintln(os.Stderr, "REQ", r, r.Name)
+		}
+	} // DUMP
 	for _, r := range requests.Writes() {
-		if r.Verb == "patch" && (r.Code == http.StatusOK || r.Code == http.StatusCreated) {
+		if !isRecord(r) && r.Verb != "delete" && (r.Code == http.StatusOK || r.Code == http.StatusCreated) {
+			// The log gives a Namespace as its own namespace, unless it is created without a name in the path.
+			if r.Resource == "namespaces" {
+				r.Namespace = ""
+			}
 			applied[path.Join(r.Group, r.Resource, r.Namespace, r.Name)] = true
 		}
 	}

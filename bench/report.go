@@ -68,7 +68,7 @@ func (c *comparison) title(s scenario) string {
 func writeTable(w io.Writer, all []*comparison) {
 	fmt.Fprintln(w, "\n| Work, round trip | Tool | Seconds (range) | Lead (goal) | Attempts | Requests | Writes | Peak MiB |\n|---|---|--:|--:|--:|--:|--:|--:|")
 	for _, c := range all {
-		for _, s := range scenarios() {
+		for _, s := range c.scenarios() {
 			title, lead := c.title(s), fmt.Sprintf("**%.1f** (%g)", c.lead(s), c.goals[s])
 			for _, tool := range c.tools {
 				r := row{s, tool}
@@ -83,7 +83,7 @@ func writeTable(w io.Writer, all []*comparison) {
 
 // check returns an error that names each missed goal.
 func (c *comparison) check() (missed error) {
-	for _, s := range scenarios() {
+	for _, s := range c.scenarios() {
 		missed = errors.Join(missed, atLeast(c.title(s)+": the lead over the better peer", c.lead(s), c.goals[s]))
 	}
 	return missed

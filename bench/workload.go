@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,18 +22,27 @@ type workload struct {
 	roundTrip time.Duration
 	// goals says how many times as fast as the better peer Garboard must be.
 	goals map[scenario]float64
+	// prepare and verify, if set, come before and after each run.
+	prepare func(scenario) error
+	verify  func(context.Context, link, scenario) error
 }
 
 // scenario is the state of the cluster that a run meets.
 type scenario string
 
 const (
-	fresh     scenario = "fresh"
-	unchanged scenario = "unchanged"
+	fresh      scenario = "fresh"
+	unchanged  scenario = "unchanged"
+	oneChanged scenario = "one value changed"
 )
 
 // scenarios are in the order in which they run on one cluster.
-func scenarios() []scenario { return []scenario{fresh, unchanged} }
+func (w workload) scenarios() []scenario {
+	if w.prepare == nil {
+		return []scenario{fresh, unchanged}
+	}
+	return []scenario{fresh, unchanged, oneChanged}
+}
 
 func (b *bench) workloads() ([]workload, error) {
 	var platform []string
@@ -45,9 +55,9 @@ func (b *bench) workloads() ([]workload, error) {
 	}
 	many, err := b.many(1000)
 	return []workload{
-		{"platform", platform, 216, 0, map[scenario]float64{fresh: 1.3, unchanged: 10}},
-		{"platform", platform, 216, farAway, map[scenario]float64{fresh: 3.3, unchanged: 12}},
-		{"many", many, 1000, farAway, map[scenario]float64{fresh: 22, unchanged: 50}},
+		{name: "platform", folders: platform, objects: 216, goals: map[scenario]float64{fresh: 1.3, unchanged: 10}},
+		{name: "platform", folders: platform, objects: 216, roundTrip: farAway, goals: map[scenario]float64{fresh: 3.3, unchanged: 25}},
+		{name: "many", folders: many, objects: 1000, roundTrip: farAway, goals: map[scenario]float64{fresh: 22, unchanged: 50}},
 	}, err
 }
 

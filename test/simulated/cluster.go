@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
+// key names an object. Its plural has its group in front.
 type key struct{ plural, namespace, name string }
 
 // stored is one version of an object, in both views.
@@ -55,7 +56,8 @@ func (o *stored) answer(w http.ResponseWriter, r *http.Request) {
 }
 
 func (o *stored) selectedBy(k key, label string) bool {
-	return o.plural == k.plural && cmp.Or(k.namespace, o.namespace) == o.namespace && (label == "" || o.partial.Labels[label] != "")
+	inPlace := o.plural == k.plural && cmp.Or(k.namespace, o.namespace) == o.namespace && cmp.Or(k.name, o.name) == o.name
+	return inPlace && (label == "" || o.partial.Labels[label] != "")
 }
 
 type cluster struct {
@@ -71,14 +73,14 @@ type cluster struct {
 
 func newCluster(name string) *cluster {
 	c := &cluster{name: name, objects: map[key]*stored{}, changed: map[string]chan struct{}{}}
-	for _, kind := range Kinds() {
-		c.changed[kind.Plural] = make(chan struct{})
-	}
-	c.store(key{plural: "namespaces", name: "kube-system"}, &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"name": "kube-system"}}}, "")
+	c.store(key{plural: "/namespaces", name: "kube-system"}, &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"name": "kube-system"}}}, "")
+	c.store(key{"/services", "default", "kubernetes"}, &unstructured.Unstructured{Object: map[string]any{
+		"metadata": map[string]any{"name": "kubernetes"}, "spec": map[string]any{"clusterIP": "10.96.0.1", "clusterIPs": []any{"10.96.0.1"}},
+	}}, "")
 	return c
 }
 
-var resourcePath = regexp.MustCompile(`^/(?:api|apis/[^/]+)/v1(?:/namespaces/([^/]+))?/([a-z]+)(?:/([^/]+))?$`)
+var resourcePath = regexp.MustCompile(`^/(?:api|apis/([^/]+))/v\w+(?:/namespaces/([^/]+))?/([a-z]+)(?:/([^/]+))?$`)
 
 func (c *cluster) serve(w http.ResponseWriter, r *http.Request) {
 	parts := resourcePath.FindStringSubmatch(r.URL.Path)
@@ -86,10 +88,14 @@ func (c *cluster) serve(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusNotImplemented)
 		return
 	}
-	k := key{plural: parts[2], namespace: parts[1], name: parts[3]}
+	k := key{plural: parts[1] + "/" + parts[3], namespace: parts[2], name: parts[4]}
 	label, _, _ := strings.Cut(r.URL.Query().Get("labelSelector"), "=")
+	selection := k
+	if name, one := strings.CutPrefix(r.URL.Query().Get("fieldSelector"), "metadata.name="); one {
+		selection.name = name
+	}
 	if r.URL.Query().Get("watch") != "" {
-		c.watch(w, r, k, label)
+		c.watch(w, r, selection, label)
 		return
 	}
 	body := &unstructured.Unstructured{}
@@ -101,11 +107,16 @@ func (c *cluster) serve(w http.ResponseWriter, r *http.Request) {
 		if c.objects[k] == nil {
 			w.WriteHeader(http.StatusCreated)
 		}
-		c.store(k, body, r.URL.Query().Get("fieldManager")).answer(w, r)
+		o := c.applied(k, body, r.URL.Query().Get("fieldManager"))
+		if !r.URL.Query().Has("dryRun") {
+			c.put(o)
+			c.startPods(o)
+		}
+		o.answer(w, r)
 	case k.name == "":
 		items, list := []json.RawMessage{}, metav1.PartialObjectMetadataList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(c.version)}}
 		for _, o := range c.objects {
-			if o.selectedBy(k, label) {
+			if o.selectedBy(selection, label) {
 				items, list.Items = append(items, o.view(r)), append(list.Items, o.partial)
 			}
 		}
@@ -124,11 +135,15 @@ func (c *cluster) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (c *cluster) store(k key, u *unstructured.Unstructured, manager string) *stored {
-	c.version++
-	o, uid := &stored{key: k, version: c.version}, types.UID(fmt.Sprintf("%s-%024d", c.name, c.version))
+func (c *cluster) store(k key, u *unstructured.Unstructured, manager string) {
+	c.put(c.applied(k, u, manager))
+}
+
+// applied returns an object as it is once it is written.
+func (c *cluster) applied(k key, u *unstructured.Unstructured, manager string) *stored {
+	uid, generation := types.UID(fmt.Sprintf("%s-%024d", c.name, c.version+1)), int64(1)
 	if earlier := c.objects[k]; earlier != nil {
-		uid = earlier.partial.UID
+		uid, generation = earlier.partial.UID, earlier.partial.Generation+1
 	}
 	owned, _ := json.Marshal(fieldsOf(u.Object)) // All here came from JSON.
 	u.SetManagedFields([]metav1.ManagedFieldsEntry{{
@@ -137,14 +152,28 @@ func (c *cluster) store(k key, u *unstructured.Unstructured, manager string) *st
 	}})
 	u.SetNamespace(k.namespace)
 	u.SetUID(uid)
+	u.SetGeneration(generation)
+	c.allocateAddress(u)
+	setStatus(u, false)
+	return c.encoded(k, u)
+}
+
+func (c *cluster) encoded(k key, u *unstructured.Unstructured) *stored {
+	c.version++
+	o := &stored{key: k, version: c.version}
 	u.SetResourceVersion(strconv.Itoa(o.version))
 	o.full, _ = json.Marshal(u.Object)
 	o.metadata, _ = json.Marshal(map[string]any{"metadata": u.Object["metadata"]})
 	_ = json.Unmarshal(o.metadata, &o.partial)
-	c.objects[k] = o
-	close(c.changed[k.plural])
-	c.changed[k.plural] = make(chan struct{})
 	return o
+}
+
+func (c *cluster) put(o *stored) {
+	c.objects[o.key] = o
+	if changed := c.changed[o.plural]; changed != nil {
+		close(changed)
+		delete(c.changed, o.plural)
+	}
 }
 
 // fieldsOf takes every list for atomic, and leaves out identity.
@@ -170,6 +199,9 @@ func (c *cluster) watch(w http.ResponseWriter, r *http.Request, k key, label str
 			if o.version > sent && o.selectedBy(k, label) {
 				news = append(news, o)
 			}
+		}
+		if c.changed[k.plural] == nil {
+			c.changed[k.plural] = make(chan struct{})
 		}
 		changed := c.changed[k.plural]
 		sent = c.version

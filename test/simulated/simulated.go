@@ -1,5 +1,6 @@
 // Package simulated stands in for more clusters than a machine can run. Each keeps objects and
 // answers lists, watches and applies, with no validation, admission or conflicts between managers.
+// Workloads become ready by themselves, and a CRD adds no kind.
 // It is for measuring the controller. Whether Garboard does the right thing is tested on real servers.
 package simulated
 
@@ -24,10 +25,10 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 )
 
-// Kind is one that the clusters keep. All but Namespace are namespaced.
+// Kind is one that Manifests uses. All but Namespace are namespaced.
 type Kind struct{ APIVersion, Name, Plural string }
 
-// Kinds lists them. None has a health, which no controller would bring about here.
+// Kinds lists them. None has a health.
 func Kinds() []Kind {
 	const rbac, networking = "rbac.authorization.k8s.io/v1", "networking.k8s.io/v1"
 	return []Kind{
@@ -124,7 +125,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-var discoveryPath = regexp.MustCompile(`^/(api(/v1)?|apis(/[^/]+/[^/]+)?)$`)
+var discoveryPath = regexp.MustCompile(`^/(version|api(/v1)?|apis(/[^/]+/[^/]+)?)$`)
 
 func (s *Server) discover(w http.ResponseWriter, r *http.Request) {
 	kept, _ := s.discovery.Load(r.URL.Path)
