@@ -15,7 +15,7 @@ import (
 const (
 	helmfileName = "helmfile"
 	// chartObjects counts the namespaces too.
-	chartObjects = 316
+	chartObjects = 315
 	// renderGoal is how many times Garboard's CPU time Helm must need.
 	renderGoal = 1
 )

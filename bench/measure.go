@@ -129,11 +129,6 @@ func measure(ctx context.Context, l link, t tool, folders []string) (sample, err
 	// The tool is the cluster's only client, so every logged request is its own.
 	requests, err := l.RequestsSince(mark)
 	applied := map[string]bool{}
-	if os.Getenv("DUMP") != "" {
-		for _, r := range requests {
-			fmt.Fprintln(os.Stderr, "REQ", r, r.Name)
-		}
-	} // DUMP
 	for _, r := range requests.Writes() {
 		if !isRecord(r) && r.Verb != "delete" && (r.Code == http.StatusOK || r.Code == http.StatusCreated) {
 			// The log gives a Namespace as its own namespace, unless it is created without a name in the path.

@@ -10,8 +10,11 @@ import (
 	"strings"
 	"testing"
 
+	"sigs.k8s.io/yaml"
+
 	"garboard.dev/garboard/internal/facts"
 	"garboard.dev/garboard/internal/generated"
+	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/render"
 	"garboard.dev/garboard/internal/render/helm"
 	"garboard.dev/garboard/test/remote"
@@ -222,5 +225,20 @@ func TestDamagedRunsAreNotUsed(t *testing.T) {
 		if got := contents(w.render(t, memo)); memo.Recalled() || !reflect.DeepEqual(got, contents(first)) {
 			t.Errorf("with %s: recalled is %t, and the objects are %v", damage[old], memo.Recalled(), got)
 		}
+	}
+}
+
+func TestPatchOfACRDStaysInItsRendering(t *testing.T) {
+	t.Chdir(t.TempDir())
+	remote.Tree{"app/Chart.yaml": chart, "app/crds/a.yaml": "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: a}, spec: {versions: [{name: v1}]}}"}.Write(t, ".")
+	spec := render.Spec{Path: "app", Charts: &helm.Cache{}}
+	must(t, yaml.Unmarshal([]byte(`{name: app, patches: [{target: {name: a}, patch: "[{op: add, path: /spec/versions/0/served, value: true}]"}]}`), &spec.Addon))
+	for _, want := range []string{"[map[name:v1 served:true]]", "[map[name:v1]]"} {
+		out, findings := render.Render(t.Context(), spec, render.Env{Memo: &helm.Memo{}})
+		wantProblems(t, findings.Errors)
+		if got := fmt.Sprint(object.List(out.Objects[0].Object, "spec", "versions")); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+		spec.Patches = nil
 	}
 }

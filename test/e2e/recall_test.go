@@ -73,7 +73,7 @@ addons:
 - name: NS
   namespace: NS
   source: {path: chart}
-  varsFrom: [{name: live, kind: ConfigMap, object: NS/settings}]
+  varsFrom: [{name: live, kind: ConfigMap, object: NS/settings, field: data.live}]
   valuesFrom: [{kind: ConfigMap, object: NS/settings}]
   valuesFiles: [values.yaml]
   values: {flag: "${vars.flag}", fact: "${cluster.name}", live: "${vars.live}"}
