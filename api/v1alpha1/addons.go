@@ -124,6 +124,8 @@ type Addon struct {
 	// Alternatives, in a set, are sources for some of its clusters. A cluster gets the first that matches it, or else Source.
 	// +kubebuilder:validation:MaxItems=20
 	Alternatives []Alternative `json:"alternatives,omitempty" jsonschema:"-"`
+	// BeforeUpgrade, in a set, picks the alternative by the version that a Cluster is to have, and holds its upgrade until the add-on is ready.
+	BeforeUpgrade bool `json:"beforeUpgrade,omitempty" jsonschema:"-"`
 }
 
 // VarFrom is a variable that is read from a field of a live object. One that comes from a Secret is masked in all output.

@@ -182,6 +182,8 @@ type AddonBindingStatus struct {
 	Addons []AddonStatus `json:"addons,omitempty"`
 	// Fights lists objects that another writer keeps changing.
 	Fights []Cause `json:"fights,omitempty"`
+	// Lifecycle says why the set holds the cluster's upgrade, and which of its requests have no effect there.
+	Lifecycle []Cause `json:"lifecycle,omitempty"`
 	// Warnings has the first few warnings of the last pass.
 	Warnings []string `json:"warnings,omitempty"`
 }

@@ -53,6 +53,9 @@ type AddonSetSpec struct {
 	// Rollout says how a change spreads.
 	// +optional
 	Rollout Rollout `json:"rollout,omitzero"`
+	// Lifecycle takes part in Cluster API's upgrade and deletion of the clusters.
+	// +optional
+	Lifecycle Lifecycle `json:"lifecycle,omitzero"`
 	// Suspend stops all writes to the clusters, repairs and deletions included.
 	Suspend bool `json:"suspend,omitempty"`
 	// DeletionPolicy decides the objects of an add-on that leaves the set, of a
@@ -208,6 +211,8 @@ type AddonSetStatus struct {
 	Waiting *Wait `json:"waiting,omitempty"`
 	// NextStep says what a person can do, if the set needs one.
 	NextStep string `json:"nextStep,omitempty"`
+	// Lifecycle has the first few upgrades that the set holds, and requests that have no effect. The object of each is its first cluster.
+	Lifecycle []Cause `json:"lifecycle,omitempty"`
 	// RolledBack names the add-ons that stay behind their sources, until those change.
 	RolledBack []string `json:"rolledBack,omitempty"`
 	// Unloaded names the add-ons whose sources do not load.

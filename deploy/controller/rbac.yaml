@@ -39,7 +39,7 @@ rules:
   - clusterresourcesets.addons.cluster.x-k8s.io
   - clusterresourcesetbindings.addons.cluster.x-k8s.io
   verbs: [list, watch]
-# These reads are only for the facts about a cluster's control plane and infrastructure. A CRD's labels say which version to read.
+# These reads are for facts, and for telling whether an upgrade has started. A CRD's labels say which version to read.
 - apiGroups: [infrastructure.cluster.x-k8s.io, controlplane.cluster.x-k8s.io]
   resources: ["*"]
   verbs: [get, list, watch]
@@ -59,6 +59,18 @@ rules:
 - apiGroups: [""]
   resources: [configmaps, secrets]
   verbs: [patch]
+# These are only for sets that hold a cluster's upgrade or deletion. The Deployment's flags tell whether Cluster API obeys that.
+- apiGroups: [cluster.x-k8s.io]
+  resources: [clusters, machines]
+  verbs: [get, list, watch, patch]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [machines.cluster.x-k8s.io]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [deployments]
+  resourceNames: [capi-controller-manager]
+  verbs: [list]
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create, patch]

@@ -495,6 +495,48 @@ spec:
               harm:
                 description: Harm says what is worse than in the baseline.
                 type: string
+              lifecycle:
+                description: Lifecycle says why the set holds the cluster's upgrade,
+                  and which of its requests have no effect there.
+                items:
+                  description: Cause is why something is not as it should be.
+                  properties:
+                    addon:
+                      description: Addon is the add-on that has the object. Only a
+                        fight states it.
+                      type: string
+                    blockedBy:
+                      description: BlockedBy is the add-on in the way, if there is
+                        one. It is named as in the status of its own binding, which
+                        may be another set's.
+                      type: string
+                    code:
+                      description: Code is for programs.
+                      type: string
+                    detail:
+                      description: Detail is what lies behind it.
+                      type: string
+                    hint:
+                      description: Hint is what to do next.
+                      type: string
+                    message:
+                      description: Message says what is wrong.
+                      type: string
+                    object:
+                      description: Object is the first object that it holds up.
+                      type: string
+                    others:
+                      description: Others counts the other objects that it holds up.
+                      format: int32
+                      type: integer
+                    source:
+                      description: Source is the file and line of that object's manifest.
+                      type: string
+                  required:
+                  - code
+                  - message
+                  type: object
+                type: array
               observedGeneration:
                 description: ObservedGeneration is the generation of the spec that
                   the status is about.

@@ -268,6 +268,11 @@ spec:
                           rule: has(self.kubernetesVersion) || has(self.clusterSelector)
                       maxItems: 20
                       type: array
+                    beforeUpgrade:
+                      description: BeforeUpgrade, in a set, picks the alternative
+                        by the version that a Cluster is to have, and holds its upgrade
+                        until the add-on is ready.
+                      type: boolean
                     createOnly:
                       description: CreateOnly creates the objects that are absent,
                         and changes none.
@@ -942,6 +947,29 @@ spec:
                 - message: 'inventoryNamespace cannot change: the inventories would
                     be lost'
                   rule: self == oldSelf
+              lifecycle:
+                description: Lifecycle takes part in Cluster API's upgrade and deletion
+                  of the clusters.
+                properties:
+                  deleteLoadBalancers:
+                    description: DeleteLoadBalancers deletes all LoadBalancer Services
+                      of a Cluster that is being deleted, before its Machines go.
+                    properties:
+                      timeout:
+                        description: Timeout is how long the Machines wait for the
+                          Services to go. The default is 10m.
+                        maxLength: 16
+                        pattern: ^(0|([0-9]{1,6}([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: timeout must be at least 1s
+                          rule: duration(self) >= duration('1s')
+                    type: object
+                  holdForRemovedAPIs:
+                    description: HoldForRemovedAPIs holds an upgrade of Kubernetes
+                      that would remove an API which one of the set's add-ons uses.
+                    type: boolean
+                type: object
               namespaceSelector:
                 description: NamespaceSelector picks the namespaces in which clusterSelector
                   looks. An empty one picks all.
@@ -1401,6 +1429,49 @@ spec:
                   A new cluster gets it.
                 format: int64
                 type: integer
+              lifecycle:
+                description: Lifecycle has the first few upgrades that the set holds,
+                  and requests that have no effect. The object of each is its first
+                  cluster.
+                items:
+                  description: Cause is why something is not as it should be.
+                  properties:
+                    addon:
+                      description: Addon is the add-on that has the object. Only a
+                        fight states it.
+                      type: string
+                    blockedBy:
+                      description: BlockedBy is the add-on in the way, if there is
+                        one. It is named as in the status of its own binding, which
+                        may be another set's.
+                      type: string
+                    code:
+                      description: Code is for programs.
+                      type: string
+                    detail:
+                      description: Detail is what lies behind it.
+                      type: string
+                    hint:
+                      description: Hint is what to do next.
+                      type: string
+                    message:
+                      description: Message says what is wrong.
+                      type: string
+                    object:
+                      description: Object is the first object that it holds up.
+                      type: string
+                    others:
+                      description: Others counts the other objects that it holds up.
+                      format: int32
+                      type: integer
+                    source:
+                      description: Source is the file and line of that object's manifest.
+                      type: string
+                  required:
+                  - code
+                  - message
+                  type: object
+                type: array
               nextStep:
                 description: NextStep says what a person can do, if the set needs
                   one.

@@ -15,7 +15,11 @@ import (
 )
 
 // choice is the sources that an add-on with alternatives may still get, in order.
-type choice struct{ candidates []candidate }
+type choice struct {
+	candidates []candidate
+	// desired is set if the version has been decided on already.
+	desired string
+}
 
 // candidate is the add-on with one of its sources. A condition that is nil holds for every cluster.
 type candidate struct {
@@ -70,15 +74,22 @@ func (s Source) WithForms(forms []Source) Source {
 	return s
 }
 
-// Narrowed drops the alternatives that a cluster with these labels cannot get. Its version decides among the rest when the add-on is loaded.
-func (s Source) Narrowed(of labels.Set) Source {
+// Narrowed drops the alternatives that a cluster with these labels cannot get. The version that it runs decides among the rest
+// when the add-on is loaded, unless the add-on goes before an upgrade and the cluster has a desired version.
+func (s Source) Narrowed(of labels.Set, desired string) Source {
 	if s.choice == nil {
 		return s
 	}
 	left := &choice{}
+	if s.BeforeUpgrade {
+		left.desired = desired
+	}
 	for _, c := range s.choice.candidates {
-		if c.selector != nil && !c.selector.Matches(of) {
+		if (c.selector != nil && !c.selector.Matches(of)) || (left.desired != "" && !c.allows(desired)) {
 			continue
+		}
+		if left.desired != "" {
+			c.versions = nil
 		}
 		left.candidates = append(left.candidates, c)
 		if c.versions == nil {
@@ -115,7 +126,7 @@ func (a *attempt) choose() error {
 	if a.choice == nil {
 		return nil
 	}
-	var kubernetes string
+	kubernetes := a.choice.desired
 	candidates := a.choice.candidates
 	if len(candidates) > 0 && candidates[0].versions != nil {
 		var err error

@@ -49,7 +49,9 @@ Exit status: 0 done, 1 failed or declined, 2 wrong usage, 3 still waiting at the
 				return err
 			}
 		}
-		return t.finish(t.runNames(cmd.Context(), names))
+		result := t.runNames(cmd.Context(), names)
+		t.releaseClusters(cmd.Context(), result)
+		return t.finish(result)
 	}
 	return cmd
 }

@@ -185,6 +185,8 @@ func (r *reader) unknown(field manifest.Field, in reflect.Type, at path) {
 	case in == reflect.TypeFor[v1alpha1.Addon]() && field.Key == "alternatives":
 		message, meant = "alternatives are only for the add-ons of a set", field.Key
 		hint = "Here, write a variable in the source, as in `version: ${vars.version}`, and give it a value in each environment."
+	case in == reflect.TypeFor[v1alpha1.Addon]() && field.Key == "beforeUpgrade":
+		message, hint, meant = "beforeUpgrade is only for the add-ons of a set", "Remove it.", ""
 	case meant != "":
 		hint = fmt.Sprintf("Did you mean %q?", meant)
 	}

@@ -33,7 +33,10 @@ func (l *linter) apiVersion(s *plan.Step) {
 	}
 	path := []string{"apiVersion"}
 	uses := "uses " + gvk.GroupVersion().String()
-	minor, hint := removal(gvk)
+	minor, hint := Removal(gvk)
+	if minor > newestMinor {
+		minor, hint = 0, "Enable that version on the API server, or use one that `kubectl api-resources` lists."
+	}
 	switch {
 	case known:
 		l.report(RuleAPIVersion, Error, s, path, uses+", in which the cluster does not serve that kind", hint)
@@ -46,8 +49,8 @@ func (l *linter) apiVersion(s *plan.Step) {
 	}
 }
 
-// removal returns the minor version that removed a built-in kind, or 0, and what to do.
-func removal(gvk schema.GroupVersionKind) (minor int, hint string) {
+// Removal returns the minor version that has removed a built-in kind or is planned to, or 0, and what to do.
+func Removal(gvk schema.GroupVersionKind) (minor int, hint string) {
 	minor, successor := untypedRemoval(gvk)
 	if typed, err := scheme.Scheme.New(gvk); err == nil && minor == 0 {
 		if t, ok := typed.(interface{ APILifecycleRemoved() (int, int) }); ok {
@@ -60,8 +63,6 @@ func removal(gvk schema.GroupVersionKind) (minor int, hint string) {
 		}
 	}
 	switch {
-	case minor > newestMinor:
-		return 0, "Enable that version on the API server, or use one that `kubectl api-resources` lists."
 	case gvk.Kind == "PodSecurityPolicy":
 		return minor, "Leave it out, and label the Namespace for Pod Security admission."
 	case successor != "":

@@ -32,6 +32,8 @@ const (
 	AnnotationPaused = "cluster.x-k8s.io/paused"
 	// AnnotationMoved is put on an object just before clusterctl deletes it, having copied it elsewhere.
 	AnnotationMoved = "clusterctl.cluster.x-k8s.io/delete-for-move"
+	// AnnotationUpgradeHook is Garboard's among those that hold a Cluster's upgrade.
+	AnnotationUpgradeHook = "before-upgrade.hook.cluster.cluster.x-k8s.io/garboard"
 	// KubeconfigSuffix follows a Cluster's name in that of its Secret.
 	KubeconfigSuffix = "-kubeconfig"
 )
@@ -53,6 +55,8 @@ type Member struct {
 	NamespaceLabels labels.Set
 	// Managed says that it is a Cluster API Cluster.
 	Managed bool
+	// DesiredVersion is the Kubernetes version in its topology, if it has one.
+	DesiredVersion string
 	// Secret holds the kubeconfig.
 	Secret string
 	Paused bool
@@ -79,15 +83,21 @@ func Scheme() *runtime.Scheme {
 func Of(cluster *unstructured.Unstructured, secret *metav1.PartialObjectMetadata) *Member {
 	switch {
 	case cluster != nil && cluster.GetDeletionTimestamp() == nil:
-		m := describe(cluster, networkFacts(object.Map(cluster.Object, "spec")))
-		m.Managed = true
-		m.Secret += KubeconfigSuffix
-		m.Paused = m.Paused || object.Bool(cluster.Object, "spec", "paused")
-		return m
+		return OfCluster(cluster)
 	case cluster == nil && secret.Labels[v1alpha1.LabelCluster] == "true" && secret.DeletionTimestamp == nil:
 		return describe(secret, map[string]string{})
 	}
 	return nil
+}
+
+// OfCluster describes a Cluster, even one that is being deleted.
+func OfCluster(cluster *unstructured.Unstructured) *Member {
+	m := describe(cluster, networkFacts(object.Map(cluster.Object, "spec")))
+	m.Managed = true
+	m.Secret += KubeconfigSuffix
+	m.Paused = m.Paused || object.Bool(cluster.Object, "spec", "paused")
+	m.DesiredVersion = object.String(cluster.Object, "spec", "topology", "version")
+	return m
 }
 
 // All returns the members among Clusters and Secrets. A Cluster hides a Secret of its name.
@@ -174,13 +184,13 @@ func Selector(s metav1.LabelSelector) (labels.Selector, error) {
 func Trim(o metav1.Object) {
 	annotations := o.GetAnnotations()
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
-		return key != AnnotationPaused && key != AnnotationMoved && !strings.Contains(key, "garboard.dev/")
+		return key != AnnotationPaused && key != AnnotationMoved && key != AnnotationUpgradeHook && !strings.Contains(key, "garboard.dev/")
 	})
 	o.SetAnnotations(annotations)
 	o.SetManagedFields(nil)
 	if cluster, ok := o.(*unstructured.Unstructured); ok {
 		delete(cluster.Object, "status")
-		unstructured.RemoveNestedField(cluster.Object, "spec", "topology")
+		maps.DeleteFunc(object.Map(cluster.Object, "spec", "topology"), func(field string, _ any) bool { return field != "version" })
 	}
 }
 

@@ -159,6 +159,9 @@ func (p Printer) fleetCauses(s Set) {
 				}
 			}
 		}
+		for _, cause := range b.Status.Lifecycle {
+			add(map[string]string{v1alpha1.CodeUpgradeHeld: "Upgrade held", v1alpha1.CodeNoEffect: "No effect"}[cause.Code], cause)
+		}
 		if b.Status.Cause != nil {
 			add(string(b.Status.State), *b.Status.Cause)
 			continue

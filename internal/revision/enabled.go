@@ -15,14 +15,20 @@ import (
 // Entry is what a cluster's entry says that decides its add-ons and their sources. Bindings store it.
 type Entry = map[string]string
 
-// labelKey leads a label's key in an Entry. The facts would not do: they lack a label whose value is empty.
-const labelKey = "label:"
+const (
+	// labelKey leads a label's key in an Entry. The facts would not do: they lack a label whose value is empty.
+	labelKey   = "label:"
+	desiredKey = "topology:version"
+)
 
 func EntryOf(m member.Member) Entry {
 	entry := Entry{}
 	maps.Copy(entry, m.Facts)
 	for key, value := range m.Labels {
 		entry[labelKey+key] = value
+	}
+	if m.DesiredVersion != "" {
+		entry[desiredKey] = m.DesiredVersion
 	}
 	return entry
 }
@@ -50,7 +56,7 @@ func (o *Opened) sourcesOn(entry Entry) []addon.Source {
 	}
 	sources := addon.EnabledOn(o.Sources, entry)
 	for i, source := range sources {
-		sources[i] = source.Narrowed(stated)
+		sources[i] = source.Narrowed(stated, entry[desiredKey])
 	}
 	return sources
 }

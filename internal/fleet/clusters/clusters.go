@@ -18,6 +18,7 @@ import (
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/fleet/hub"
+	"garboard.dev/garboard/internal/fleet/life"
 	"garboard.dev/garboard/internal/fleet/worker"
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/revision"
@@ -39,6 +40,7 @@ type reconciler struct {
 	states    hub.States[clusterState]
 	revisions *revisionCache
 	pool      *worker.Pool
+	hooks     *life.Hooks
 }
 
 // clusterState is what is kept between the reconciles of one cluster.
@@ -53,6 +55,7 @@ func Setup(ctx context.Context, h *hub.Hub, kinds ...Kind) error {
 	waker := &hub.Waker{}
 	r := &reconciler{Hub: h, kinds: kinds, revisions: &revisionCache{tasks: h.Tasks, wake: waker.Wake, entries: map[string]*entry{}}}
 	r.pool = worker.NewPool(h, waker.Wake, r.senior)
+	r.hooks = life.New(h, r.pool, waker.Wake)
 	for name, index := range map[string]client.IndexerFunc{
 		byCluster:    func(o client.Object) []string { return []string{o.(*v1alpha1.AddonBinding).Spec.Cluster} },
 		ByClusterUID: func(o client.Object) []string { return []string{o.(*v1alpha1.AddonBinding).Status.ClusterUID} },
@@ -121,7 +124,8 @@ func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) (t
 		r.pool.Assign(ctx, cluster, member.Member{}, nil)
 		r.revisions.keepOnly(key, nil)
 		r.states.Drop(key)
-		return 0, nil
+		// Only now, or a worker would put back the Services that go with a Cluster.
+		return r.hooks.Reconcile(ctx, r.lifeOf(ctx, key, m, nil))
 	}
 	cluster.FirstBound = cmp.Or(cluster.FirstBound, time.Now())
 	if wait := BindingGrace - time.Since(cluster.FirstBound); wait > 0 && cluster.Idle() && r.awaitsBinding(ctx, *m, bindings) {
@@ -163,6 +167,7 @@ func (v *visit) run(ctx context.Context) (err error) {
 	// Before a worker is replaced, since that forgets whose each add-on was.
 	v.tellNews(ctx)
 	v.assign(ctx)
+	err = v.keepHooks(ctx)
 	for _, kind := range v.kinds {
 		err = errors.Join(err, kind.UpdateStatus(ctx, v.member, &v.Cluster, v.bindings))
 	}

@@ -19,6 +19,7 @@ import (
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/internal/fleet/hub"
+	"garboard.dev/garboard/internal/fleet/life"
 	"garboard.dev/garboard/internal/fleet/worker"
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/parallel"
@@ -76,6 +77,8 @@ type SetInfo struct {
 	OutOfReach bool
 	// ReadyMessage, if set, replaces the usual message of a binding that is ready.
 	ReadyMessage string
+	// Life is what it asks of Cluster API's hooks.
+	Life life.Request
 	// WantsEvents copies the binding's Events to the set.
 	WantsEvents bool
 }
@@ -94,6 +97,7 @@ type Binding struct {
 	inputs *worker.Inputs
 	// held names the add-ons that are not applied at all. It is nil if that is not known.
 	held *[]string
+	life life.Binding
 }
 
 func (b *Binding) leaving() bool { return b.DeletionTimestamp != nil }

@@ -31,6 +31,7 @@ func (v *visit) updateStatus(ctx context.Context, b *Binding) error {
 	status := b.Status.DeepCopy()
 	status.State = b.state
 	status.Cause = b.cause
+	status.Lifecycle = b.life.Notes
 	status.ClusterUID = cmp.Or(v.UID(), status.ClusterUID)
 	report, connected := v.Progress(b.Assignment)
 	// Once connected, the cluster counts as changed: the change may be why nothing more is heard of it.
@@ -173,6 +174,7 @@ func (r *reconciler) saveStatus(ctx context.Context, b *Binding, status *v1alpha
 	if err := r.Client.Status().Update(ctx, b.AddonBinding); err != nil {
 		return err
 	}
+	r.tellHooks(ctx, b, before.Lifecycle)
 	if status.State != v1alpha1.StatePending && (reason != conditions.Ready(before.Conditions).Reason || status.Revision != before.Revision) {
 		r.tell(ctx, b, hub.Event{Reason: reason, Note: message, Warning: conditions.Troubled(reason)})
 	}

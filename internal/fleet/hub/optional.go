@@ -47,15 +47,20 @@ func (h *Hub) Follow(group, plural string, trim func(metav1.Object)) (*Optional,
 
 func (o *Optional) Source(requests handler.MapFunc) source.Source {
 	return source.Func(func(ctx context.Context, q queue) error {
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		o.handlers = append(o.handlers, func(changed *unstructured.Unstructured) {
+		o.OnChange(func(changed *unstructured.Unstructured) {
 			for _, request := range requests(ctx, changed) {
 				q.Add(request)
 			}
 		})
 		return nil
 	})
+}
+
+// OnChange has handle called with each object that comes, changes or goes.
+func (o *Optional) OnChange(handle func(*unstructured.Unstructured)) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.handlers = append(o.handlers, handle)
 }
 
 func (o *Optional) notify(changed any) {

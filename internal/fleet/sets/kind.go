@@ -22,6 +22,7 @@ import (
 	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/fleet/clusters"
 	"garboard.dev/garboard/internal/fleet/hub"
+	"garboard.dev/garboard/internal/fleet/life"
 	"garboard.dev/garboard/internal/fleet/worker"
 	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/member"
@@ -135,6 +136,7 @@ func (s boundSet) Info() clusters.SetInfo {
 	return clusters.SetInfo{
 		Wide: s.set.Wide(), Listed: protected,
 		Object: s.set.Object, Owner: revision.OwnerOf(s.set), Place: s.set.Place(), CacheKey: fmt.Sprint(s.set.UID, " ", s.number),
+		Life:      life.RequestOf(s.set, s.set.ClusterName(s.member.NamespacedName)),
 		Suspended: s.set.Spec.Suspend, Identity: identityOf(s.set), Clears: left && Prunes(s.set), OutOfReach: !selector.Reaches(s.member),
 	}
 }

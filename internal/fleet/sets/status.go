@@ -55,6 +55,7 @@ func (s *scope) updateStatus(ctx context.Context, target int64, d rollout.Decisi
 	if target != 0 && target != s.latest() {
 		status.RolledBack = s.rolledBack
 	}
+	status.Lifecycle = s.lifecycle()
 	status.UpdatedClusters = 0
 	for _, m := range s.matching {
 		if b := s.bindings[s.nameOf(m)]; b != nil && b.Status.Revision == target && !b.Status.Unchecked {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
+	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/fleet/hub"
 	"garboard.dev/garboard/internal/keeper"
@@ -140,6 +141,19 @@ func (p *Pool) ReadKubeconfig(ctx context.Context, c *Cluster, m member.Member) 
 	c.version = version
 	c.config, c.Unusable = restConfig(m, secret, Access{UserAgent: p.hub.UserAgent, Plugins: p.hub.Plugins})
 	return nil
+}
+
+// Connect returns a client with the kubeconfig's own identity, for a cluster that has no workers. The caller closes it.
+func (p *Pool) Connect(ctx context.Context, m member.Member) (*cluster.Client, error) {
+	m.Facts = nil // Nothing is rendered, so a faulty one does not matter.
+	c := &Cluster{}
+	if err := p.ReadKubeconfig(ctx, c, m); err != nil {
+		return nil, err
+	}
+	if c.Unusable != nil {
+		return nil, c.Unusable
+	}
+	return cluster.New(c.config)
 }
 
 // Assign makes a cluster's workers match the assignments. One whose job is the same goes on undisturbed.

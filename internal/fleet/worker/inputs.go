@@ -28,6 +28,8 @@ type Inputs struct {
 	// values holds the variables in use, which are stored nowhere.
 	values  map[string]discover.Value
 	changed map[string]bool
+	// awaiting names the add-ons that the next turn enables, or gives another source.
+	awaiting []string
 }
 
 // NewInputs goes on from what a binding has stored, if that is about its turn.
@@ -143,6 +145,7 @@ func (in *Inputs) Entry(now revision.Entry, choices func(revision.Entry) map[str
 	}
 	maps.DeleteFunc(in.changed, func(words string, _ bool) bool { return words == enabling || strings.HasPrefix(words, otherSource) })
 	had, due := choices(in.stored.Entry), choices(now)
+	in.awaiting = nil
 	if maps.Equal(had, due) {
 		return now
 	}
@@ -150,9 +153,23 @@ func (in *Inputs) Entry(now revision.Entry, choices func(revision.Entry) map[str
 		in.changed[enabling] = true
 	}
 	for name, choice := range due {
-		if before, enabled := had[name]; enabled && before != choice {
+		before, enabled := had[name]
+		if enabled && before != choice {
 			in.changed[otherSource+name] = true
+		}
+		if !enabled || before != choice {
+			in.awaiting = append(in.awaiting, name)
 		}
 	}
 	return in.stored.Entry
+}
+
+// Awaiting names the add-ons that the last Entry has kept from being enabled, or from another source. There are none if in is nil.
+func (in *Inputs) Awaiting() []string {
+	if in == nil {
+		return nil
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return slices.Sorted(slices.Values(in.awaiting))
 }
