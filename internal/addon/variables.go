@@ -22,7 +22,7 @@ import (
 func (a *attempt) scope(standIns bool) *variables.Scope {
 	return &variables.Scope{
 		Shared: a.Shared, Own: variables.Level{Stated: a.Vars, Files: a.VarsFiles, From: a.VarsFrom, Dir: a.BaseDir},
-		Given: a.settings.Vars, Public: a.PublicVars,
+		Given: a.settings.Vars, Public: a.PublicVars, Confined: a.BaseRoot != "",
 		Fact: a.fact, Read: a.readOwn, Live: a.read, Secret: a.secret(standIns),
 		// Of a file of variables, only those in use are secrets of this add-on.
 		Decrypt: a.decrypter(func(text string) string { return text }),

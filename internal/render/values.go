@@ -11,6 +11,7 @@ import (
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/diag"
+	"garboard.dev/garboard/internal/facts"
 	"garboard.dev/garboard/internal/manifest"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/render/gotemplate"
@@ -85,6 +86,9 @@ func (r *renderer) execute(ctx context.Context, file manifest.File, line int) (_
 // may lie outside a fetched source.
 func (r *renderer) readOwn(ctx context.Context, file v1alpha1.File, at diag.Position) (pos diag.Position, data []byte, ok bool) {
 	path, err := r.env.Values.Expand(file.Path)
+	if err == nil && r.spec.BaseRoot != "" {
+		err = facts.CheckPath(file.Path, path)
+	}
 	if err != nil {
 		r.Errors.Note(diag.From(err).Within(at, ""))
 		return pos, nil, false

@@ -11,6 +11,7 @@ import (
 
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/diag"
+	"garboard.dev/garboard/internal/facts"
 	"garboard.dev/garboard/internal/manifest"
 	"garboard.dev/garboard/internal/object"
 )
@@ -52,6 +53,9 @@ func (s *Scope) Check() (problems diag.Problems) {
 
 func (s *Scope) open(level *Level, entry v1alpha1.File) (*file, error) {
 	path, err := s.seenFrom(view{own: level == &s.Own, environment: true}).Expand(entry.Path)
+	if err == nil && s.Confined {
+		err = facts.CheckPath(entry.Path, path)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -45,6 +45,8 @@ type Scope struct {
 	Public []string
 
 	Fact facts.Lookup
+	// Confined keeps references from leading the names of files up a folder.
+	Confined bool
 	// Read returns the content of a file. Its error is a *diag.Problem.
 	Read func(path string) ([]byte, error)
 	// Live reads an object. An entry without a field asks for the key that has its name.

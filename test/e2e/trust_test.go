@@ -151,6 +151,14 @@ func TestSetsReadNothingOfTheControllers(t *testing.T) {
 	// A chart is rendered for each cluster.
 	f.put(addonSet("env", app("env"), ""))
 	f.awaitBinding("env", "a", "Failed", `"env" not defined`)
+	// Nor does what a cluster's owner writes lead to another file of the source.
+	f.put(f.entry("b", f.b.ownKubeconfig(), "}, annotations: {facts.garboard.dev/labels.size: x/../theirs"))
+	for _, key := range []string{"valuesFiles", "varsFiles"} {
+		name := strings.ToLower(key)
+		addon := fmt.Sprintf(`{name: %s, source: {configMap: {name: chart}}, %s: ["own-${cluster.labels.size}.yaml"], values: {a: "${vars.a:-b}"}}`, name, key)
+		f.put(addonSet(name, addon, ""))
+		f.awaitBinding(name, "b", "Failed", `has a value with ".."`)
+	}
 	want(t, "the requests to the other host", len(elsewhere.Requests()), 0)
 	f.a.lacks("configmap/leak")
 	f.fleet("status").exits(1).neverSays("from-a-file", "from-the-environment")
