@@ -70,6 +70,8 @@ type Addon struct {
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Values json.RawMessage `json:"values,omitempty"`
+	// ValuesTemplate is a Go template that gives a chart's values in YAML. They override valuesFiles, and values overrides them.
+	ValuesTemplate string `json:"valuesTemplate,omitempty"`
 	// ValuesFiles are a chart's values files, which SOPS may have encrypted. Later ones override earlier ones.
 	// One whose name ends in .gotmpl is a Go template.
 	ValuesFiles []File `json:"valuesFiles,omitempty"`

@@ -25,7 +25,7 @@ type Source struct {
 	// +kubebuilder:validation:XValidation:rule="!self.name.contains('${')",message="the name cannot be a reference; list each source under the add-on's alternatives, as in {clusterSelector: {matchLabels: {cni: cilium}}, source: {secret: {name: cilium}}}"
 	Secret *Reference `json:"secret,omitempty" jsonschema:"-"`
 	// SecretRef holds the login for a remote source, under the keys username, password,
-	// token, identity, known_hosts, ca.crt and .dockerconfigjson.
+	// token, identity, known_hosts, ca.crt, and .dockerconfigjson or config.json.
 	SecretRef *Reference `json:"secretRef,omitempty" jsonschema:"-"`
 }
 

@@ -30,7 +30,8 @@ const (
 
 	importHelp = `
 
-It writes garboard.yaml, with values/ and sources/ where they are needed, and
+It writes garboard.yaml, with values/ and sources/ where they are needed` + importEnding
+	importEnding = `, and
 overwrites nothing. What does not come over is listed with its file and line,
 and so is each value that looks secret. ` + importNotes + ` keeps that list.
 
@@ -39,8 +40,8 @@ lines need a hand.`
 )
 
 func importCommand(streams Streams) *cobra.Command {
-	return group("import", "Write a garboard.yaml from what Helm, Flux, Argo CD or helmfile has", "  garboard import flux clusters/production --into garboard",
-		importHelmCommand(streams), importFluxCommand(streams), importArgoCommand(streams), importHelmfileCommand(streams))
+	return group("import", "Write add-ons from what Helm, Flux, Argo CD, helmfile or CAAPH has", "  garboard import flux clusters/production --into garboard",
+		importHelmCommand(streams), importFluxCommand(streams), importArgoCommand(streams), importHelmfileCommand(streams), importCAAPHCommand(streams))
 }
 
 // importing is one run of an importer.
@@ -51,19 +52,42 @@ type importing struct {
 	offline           bool
 	// here is the working folder, without links.
 	here string
+	// file is the one with the add-ons, and next gives the command to try it with.
+	file string
+	next func() string
 }
 
 // readImport is an importer. Its checkout has no Root yet.
 type readImport func(ctx context.Context, checkout *importer.Checkout, args []string) (*importer.Import, error)
 
+// makeOutput makes the files for a folder.
+type makeOutput func(ctx context.Context, dir string, args []string) (importer.Output, error)
+
+// addTo is for an importer that makes a garboard.yaml.
 func (in *importing) addTo(cmd *cobra.Command, explain func(error) diag.Problems, read readImport) *cobra.Command {
 	cmd.Long += importHelp
-	cmd.Flags().StringVar(&in.into, "into", ".", "the `FOLDER` to write to")
+	in.file = config.FileName
+	in.next = func() string { return "garboard diff --adopt " + in.into }
 	cmd.Flags().BoolVar(&in.offline, "offline", false, "fetch no source to look into it")
+	return in.addOutput(cmd, explain, func(ctx context.Context, dir string, args []string) (importer.Output, error) {
+		checkout := &importer.Checkout{}
+		if !in.offline {
+			checkout.Remote = &fetch.Fetcher{}
+		}
+		found, err := read(ctx, checkout, args)
+		if err != nil {
+			return importer.Output{}, err
+		}
+		return found.Output(dir, in.destination), nil
+	})
+}
+
+func (in *importing) addOutput(cmd *cobra.Command, explain func(error) diag.Problems, output makeOutput) *cobra.Command {
+	cmd.Flags().StringVar(&in.into, "into", ".", "the `FOLDER` to write to")
 	in.format = addChoice(cmd, "output", "o", "format of the results", "text", "json")
 	in.addTimeout(cmd, 10*time.Minute)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return in.within(cmd.Context(), exitFailed, explain, func(ctx context.Context) error { return in.run(ctx, args, read) })
+		return in.within(cmd.Context(), exitFailed, explain, func(ctx context.Context) error { return in.run(ctx, args, output) })
 	}
 	return cmd
 }
@@ -72,20 +96,16 @@ func (in *importing) addDestination(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&in.destination, "destination", "", "the `NAME` of the cluster to import, if the files are for several")
 }
 
-func (in *importing) run(ctx context.Context, args []string, read readImport) (err error) {
+func (in *importing) run(ctx context.Context, args []string, output makeOutput) (err error) {
 	in.here, err = source.RealPath(".")
 	if err != nil {
 		return err
 	}
 	dir := in.absolute(in.into)
-	if problems := in.refuseToOverwrite(dir, config.FileName); len(problems) > 0 {
+	if problems := in.refuseToOverwrite(dir, in.file); len(problems) > 0 {
 		return problems
 	}
-	checkout := &importer.Checkout{}
-	if !in.offline {
-		checkout.Remote = &fetch.Fetcher{}
-	}
-	found, err := read(ctx, checkout, args)
+	out, err := output(ctx, dir, args)
 	if problems, ok := errors.AsType[diag.Problems](err); ok {
 		for i := range problems {
 			problems[i].Pos.File = in.shown(problems[i].Pos.File)
@@ -97,7 +117,6 @@ func (in *importing) run(ctx context.Context, args []string, read readImport) (e
 	if ctx.Err() != nil {
 		return diag.Problems{{Message: "the import was interrupted, and nothing is written", Remedy: diag.Remedy{Kind: diag.RaiseTimeout}}}
 	}
-	out := found.Output(dir, in.destination)
 	for i := range out.Notes {
 		out.Notes[i].Pos.File = in.shown(out.Notes[i].Pos.File)
 		out.Notes[i].Message = strings.ReplaceAll(out.Notes[i].Message, in.here+string(filepath.Separator), "")
@@ -193,8 +212,8 @@ func (in *importing) show(out importer.Output) error {
 	}
 	if in.format.value != "json" {
 		printer(in.Out).Line("")
-		printer(in.Out).Line("Wrote %s with %s. Lines that need a hand: %d.", filepath.Join(in.into, config.FileName), phrase.Count(len(out.Addons), "add-on"), hands)
-		printer(in.Out).Line("Next: garboard diff --adopt %s", in.into)
+		printer(in.Out).Line("Wrote %s with %s. Lines that need a hand: %d.", filepath.Join(in.into, in.file), phrase.Count(len(out.Addons), "add-on"), hands)
+		printer(in.Out).Line("Next: %s", in.next())
 	}
 	if hands > 0 {
 		return exitNeedsHand

@@ -56,6 +56,12 @@ func nextReference(text string) int {
 func cutReference(text string) (ref reference, rest string, ok bool) {
 	ref.scope, text, _ = strings.Cut(text[len("${"):], ".")
 	rest = strings.TrimLeft(text, nameCharacters)
+	// A fact may pick an entry of a variable, as in ${vars.sizes.${cluster.name}}.
+	if inner, picks := strings.CutPrefix(rest, "${"+clusterScope+"."); picks && ref.scope == varsScope && strings.HasSuffix(text[:len(text)-len(rest)], ".") {
+		if after, closed := strings.CutPrefix(inner[closingBrace(inner):], "}"); closed {
+			rest = strings.TrimLeft(after, nameCharacters)
+		}
+	}
 	ref.name = text[:len(text)-len(rest)]
 	for _, conversion := range []string{"int", "bool"} {
 		if after, found := strings.CutPrefix(rest, ":"+conversion); found {
@@ -159,15 +165,21 @@ func (v Values) expand(text string, literal func(string) (string, error)) (any, 
 
 // lookup takes the fallback for what is undefined or empty, as a shell does, but not for what may still come.
 func (v Values) lookup(ref reference) (value any, err error) {
+	if HasReference(ref.name) {
+		ref.name, err = v.Expand(ref.name)
+	}
 	var absent bool
-	if ref.scope == clusterScope {
+	switch {
+	case err != nil:
+		absent = diag.From(err).Code == diag.Unknown
+	case ref.scope == clusterScope:
 		ask := Required
 		if ref.hasFallback {
 			ask = IfAny
 		}
 		value, err = v.Cluster(ref.name, ask)
 		absent = (err == nil && value == nil) || (err != nil && diag.From(err).Code == diag.Unknown)
-	} else {
+	default:
 		value, err = v.Var(ref.name)
 		absent = IsUndefined(err, ref.name)
 	}

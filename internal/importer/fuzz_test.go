@@ -8,9 +8,11 @@ import (
 	"garboard.dev/garboard/internal/config"
 	"garboard.dev/garboard/internal/importer"
 	"garboard.dev/garboard/internal/importer/argocd"
+	"garboard.dev/garboard/internal/importer/caaph"
 	"garboard.dev/garboard/internal/importer/flux"
 	"garboard.dev/garboard/internal/importer/helm"
 	"garboard.dev/garboard/internal/importer/helmfile"
+	"garboard.dev/garboard/internal/manifest"
 	"garboard.dev/garboard/test/remote"
 )
 
@@ -25,6 +27,7 @@ func FuzzImport(f *testing.F) {
 			"template: {metadata: {name: '{{n}}'}, spec: {source: {repoURL: example.com, chart: '{{name}}'}}}}}")))
 	f.Add([]byte(built("- {name: a, chart: 'oci://example.com/a', version: v1, needs: [b], values: [{a: b}], set: [{name: a, value: b}]}\n- {name: b, chart: 'git::https://example.com/a@b'}")))
 	f.Add([]byte(`{"name": "a", "info": {"status": "deployed"}, "config": {"a": 1}, "manifest": "kind: Secret", "chart": {"metadata": {"name": "a"}, "templates": [{"name": "templates/a"}]}}`))
+	f.Add([]byte(proxy("${N}-a", "version: ${V:=1}\nvaluesTemplate: 'a: {{ index . \"Cluster\" }} {{ $.InfraCluster.spec }}'")))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		root := t.TempDir()
 		remote.Tree{"input.yaml": string(data)}.Write(t, root)
@@ -33,6 +36,12 @@ func FuzzImport(f *testing.F) {
 		fromArgo, _ := argocd.Import(t.Context(), &importer.Checkout{Root: root}, file)
 		fromHelmfile, _ := helmfile.Import(t.Context(), &importer.Checkout{}, helmfile.Input{Name: file, Data: data, Dir: root})
 		fromHelm := helm.Import(t.Context(), &importer.Checkout{}, []helm.Stored{{Data: base64.StdEncoding.AppendEncode(nil, data)}}, helm.Places{})
+		proxies, _ := caaph.Read(manifest.File{Name: file, Data: data})
+		for _, written := range caaph.Import(proxies, root).Files {
+			if _, findings := manifest.Parse(written.Name, written.Data); len(findings.Errors) > 0 {
+				t.Fatalf("%v\n%s", findings.Errors, written.Data)
+			}
+		}
 		for _, found := range []*importer.Import{fromFlux, fromArgo, fromHelmfile, fromHelm} {
 			if found == nil {
 				continue

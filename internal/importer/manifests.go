@@ -240,7 +240,7 @@ func (c *Checkout) Place(ctx context.Context, im *Import, a *Addon, m Manifests,
 	a.Exclude = append(a.Exclude, Excludes(slices.DeleteFunc(slices.Clone(built.Objects), inExcludedFile), keep)...)
 	for _, o := range kept(built) {
 		object.EachString(o.Object, func(_ object.Trail, text string) any {
-			if escapeReferences(text) != text && !a.Envsubst {
+			if EscapeReferences(text) != text && !a.Envsubst {
 				a.Substitute = new(false)
 			}
 			return nil

@@ -61,9 +61,19 @@ func (im *Import) Output(dir, destination string) Output {
 		list.Addons = append(list.Addons, w.entry(a))
 	}
 	if len(list.Addons) > 0 {
-		w.add(config.FileName, encode(list), nil)
+		w.add(config.FileName, Encode(list), nil)
 	}
 	w.out.Addons = list.Addons
+	w.out.Notes = sortNotes(im.Notes)
+	return w.out
+}
+
+// OutputFile is Output for an importer that makes its one file itself. Without add-ons there is none.
+func (im *Import) OutputFile(dir, name string, data []byte, addons []v1alpha1.Addon) Output {
+	w := &writer{Import: im, dir: dir, out: Output{Addons: addons}}
+	if len(addons) > 0 {
+		w.add(name, data, nil)
+	}
 	w.out.Notes = sortNotes(im.Notes)
 	return w.out
 }
@@ -75,7 +85,7 @@ func (w *writer) isRefused(a *Addon) bool {
 	if a.Generate != nil {
 		alone.Source = v1alpha1.Source{Path: "generated"}
 	}
-	_, findings := config.Parse("", encode(v1alpha1.Addons{APIVersion: v1alpha1.APIVersion, Kind: v1alpha1.KindAddons, Addons: []v1alpha1.Addon{alone}}))
+	_, findings := config.Parse("", Encode(v1alpha1.Addons{APIVersion: v1alpha1.APIVersion, Kind: v1alpha1.KindAddons, Addons: []v1alpha1.Addon{alone}}))
 	for _, problem := range findings.Errors {
 		problem.Message = strings.TrimPrefix(problem.Message, "addons[0].")
 		w.Report(a.Pos, "", problem.Within(a.Pos, a.Name+" is left out: "))
@@ -185,9 +195,9 @@ func encodeValues(a *Addon, values map[string]any) []byte {
 	return integerReference.ReplaceAll(text, []byte("$0 # An integer, as from --set: a chart prints a plain 1000000 as 1e+06. Leave the variable undefined."))
 }
 
-// encode keeps the order of the type's fields, which a map would lose.
-func encode(list v1alpha1.Addons) []byte {
-	data, _ := json.Marshal(list) // It holds JSON values only.
+// Encode keeps the order of the type's fields, which a map would lose.
+func Encode[T any](document T) []byte {
+	data, _ := json.Marshal(document) // It holds JSON values only.
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	var text bytes.Buffer

@@ -130,14 +130,14 @@ func differences(before, after map[string]any) map[string]any {
 	})
 }
 
-// escapeReferences keeps text from being taken for one of Garboard's references.
-func escapeReferences(text string) string {
+// EscapeReferences keeps text from being taken for one of Garboard's references.
+func EscapeReferences(text string) string {
 	return strings.NewReplacer("${vars.", "$${vars.", "${cluster.", "$${cluster.").Replace(text)
 }
 
 var dollarsBeforeReference = regexp.MustCompile(`\$+\{(?:vars|cluster)\.`)
 
-// escape is escapeReferences, except for what Flux's $$ has escaped already: that means the same here.
+// escape is EscapeReferences, except for what Flux's $$ has escaped already: that means the same here.
 func (a *Addon) escape(text string) string {
 	return dollarsBeforeReference.ReplaceAllStringFunc(text, func(start string) string {
 		if a.Envsubst && strings.Count(start, "$")%2 == 0 {
@@ -150,7 +150,7 @@ func (a *Addon) escape(text string) string {
 // reportReferences names the lines of a file that stays in place which Garboard would read differently.
 func (im *Import) reportReferences(file string, data []byte) {
 	for i, line := range strings.Split(string(data), "\n") {
-		if escapeReferences(line) != line && !strings.HasPrefix(strings.TrimSpace(line), "#") {
+		if EscapeReferences(line) != line && !strings.HasPrefix(strings.TrimSpace(line), "#") {
 			im.Hand(diag.Position{File: file, Line: i + 1}, "Garboard takes ${vars.NAME} and ${cluster.NAME} for references. To keep this text, put another $ before it when you hand over.")
 		}
 	}

@@ -17,7 +17,7 @@ import (
 
 const details = `{
 "object": {"metadata": {"labels": {"a.b/c": "dotted"}}, "spec": {"ranges": ["v4", "v6"], "port": 6443}},
-"variables": {"on": true, "off": false, "net": {"id": "n-1"},
+"variables": {"key": "word", "on": true, "off": false, "net": {"id": "n-1"},
   "ref": "${vars.password}", "half": "$", "rest": "{vars.password}", "spelt": "\"\\x24{vars.password}\"",
   "flux": "${password} $$", "action": "{{ .vars.password }}", "name": "x:-${vars.password}"}}`
 
@@ -43,7 +43,7 @@ func withDetails(t *testing.T, options string, files remote.Tree) (result, asked
 		}
 		return ask.Answer(value), nil
 	}
-	out, findings := render.Render(t.Context(), spec, render.Env{Values: facts.Values{Fact: fact, Var: facts.Map(map[string]any{"password": "hunter2"})}})
+	out, findings := render.Render(t.Context(), spec, render.Env{Values: facts.Values{Fact: fact, Var: facts.Map(map[string]any{"password": "hunter2", "m.word": "picked"})}})
 	asked = strings.Join(slices.Compact(questions), " ")
 	if len(findings.Errors) > 0 {
 		return findings.Errors[0].Message, asked
@@ -55,24 +55,25 @@ func withDetails(t *testing.T, options string, files remote.Tree) (result, asked
 
 func TestOnlyTheDetailsInUseAreRead(t *testing.T) {
 	for text, want := range map[string][2]string{
-		`${cluster.object.spec.port:int}`:                                    {`6443`, "object.spec.port"},
-		`${cluster.object.spec.ranges}`:                                      {`["v4","v6"]`, "object.spec.ranges"},
-		`${cluster.object.metadata.labels.a.b/c}`:                            {`"dotted"`, "object.metadata.labels.a.b/c"},
-		`${cluster.variables.none:-small}`:                                   {`"small"`, "?variables.none"},
-		`${cluster.podCIDRs}`:                                                {`["10.0.0.0/8","fd00::/48"]`, "podCIDR"},
-		`${cluster.podCIDRs.1} ${cluster.podCIDRs.2:-none}`:                  {`"fd00::/48 none"`, "podCIDR"},
-		`{{ last .cluster.podCIDRs }}`:                                       {`"fd00::/48"`, "podCIDR"},
-		`{{ add .cluster.object.spec.port 1 }}`:                              {`6444`, "object.spec.port"},
-		`{{ .cluster.object.spec.ranges | join "," }}`:                       {`"v4,v6"`, "object.spec.ranges"},
-		`{{ index .cluster.object.spec.ranges 1 }}`:                          {`"v6"`, "object.spec.ranges.1"},
-		`{{ index .cluster.object.metadata.labels "a.b/c" }}`:                {`"dotted"`, "object.metadata.labels.a.b/c"},
-		`{{ $c := .cluster.object }}{{ $c.spec.port }}`:                      {`6443`, "object.spec.port"},
-		`{{ with .cluster.variables.net }}{{ .id }}{{ end }}`:                {`"n-1"`, "!variables.net variables.net.id"},
-		`{{ with .cluster.variables.net }}{{ toJson . }}{{ end }}`:           {`{"id":"n-1"}`, "!variables.net variables.net"},
-		`{{ if .cluster.variables.off }}a{{ else }}b{{ end }}`:               {`"b"`, "!variables.off"},
-		`{{ if and .cluster.variables.on .cluster.variables.x }}a{{ end }}z`: {`"z"`, "?variables.on ?variables.x"},
-		`{{ .cluster.variables.x | default "d" }}`:                           {`"d"`, "?variables.x"},
-		`{{ hasKey .cluster.object.metadata.annotations "k" }}`:              {`false`, "?object.metadata.annotations"},
+		`${cluster.object.spec.port:int}`:                                                {`6443`, "object.spec.port"},
+		`${cluster.object.spec.ranges}`:                                                  {`["v4","v6"]`, "object.spec.ranges"},
+		`${cluster.object.metadata.labels.a.b/c}`:                                        {`"dotted"`, "object.metadata.labels.a.b/c"},
+		`${cluster.variables.none:-small}`:                                               {`"small"`, "?variables.none"},
+		`${cluster.podCIDRs}`:                                                            {`["10.0.0.0/8","fd00::/48"]`, "podCIDR"},
+		`${cluster.podCIDRs.1} ${cluster.podCIDRs.2:-none}`:                              {`"fd00::/48 none"`, "podCIDR"},
+		`${vars.m.${cluster.variables.key}} ${vars.m.${cluster.variables.net.id}:-none}`: {`"picked none"`, "variables.key variables.net.id"},
+		`{{ last .cluster.podCIDRs }}`:                                                   {`"fd00::/48"`, "podCIDR"},
+		`{{ add .cluster.object.spec.port 1 }}`:                                          {`6444`, "object.spec.port"},
+		`{{ .cluster.object.spec.ranges | join "," }}`:                                   {`"v4,v6"`, "object.spec.ranges"},
+		`{{ index .cluster.object.spec.ranges 1 }}`:                                      {`"v6"`, "object.spec.ranges.1"},
+		`{{ index .cluster.object.metadata.labels "a.b/c" }}`:                            {`"dotted"`, "object.metadata.labels.a.b/c"},
+		`{{ $c := .cluster.object }}{{ $c.spec.port }}`:                                  {`6443`, "object.spec.port"},
+		`{{ with .cluster.variables.net }}{{ .id }}{{ end }}`:                            {`"n-1"`, "!variables.net variables.net.id"},
+		`{{ with .cluster.variables.net }}{{ toJson . }}{{ end }}`:                       {`{"id":"n-1"}`, "!variables.net variables.net"},
+		`{{ if .cluster.variables.off }}a{{ else }}b{{ end }}`:                           {`"b"`, "!variables.off"},
+		`{{ if and .cluster.variables.on .cluster.variables.x }}a{{ end }}z`:             {`"z"`, "?variables.on ?variables.x"},
+		`{{ .cluster.variables.x | default "d" }}`:                                       {`"d"`, "?variables.x"},
+		`{{ hasKey .cluster.object.metadata.annotations "k" }}`:                          {`false`, "?object.metadata.annotations"},
 	} {
 		got, asked := withDetails(t, "template: true", remote.Tree{"app/a.yaml": configMap + "data: " + text})
 		if got != want[0] || asked != want[1] {

@@ -273,6 +273,7 @@ func (r *renderer) checkOptions() {
 	check("releaseName", r.spec.ReleaseName != "", "Remove it.")
 	check("valuesFrom", len(r.spec.ValuesFrom) > 0, instead)
 	check("values", len(r.spec.Values) > 0 && string(r.spec.Values) != "null", instead)
+	check("valuesTemplate", r.spec.ValuesTemplate != "", instead)
 	check("valuesFiles", len(r.spec.ValuesFiles) > 0, instead)
 }
 

@@ -47,10 +47,25 @@ func (r *renderer) readValues(ctx context.Context) (layers []*object.Object) {
 			layers = append(layers, layer)
 		}
 	}
+	if r.spec.ValuesTemplate != "" {
+		layers = append(layers, r.templatedValues(ctx))
+	}
 	if len(r.spec.Values) > 0 {
 		layers = append(layers, r.statedValues(ctx))
 	}
 	return layers
+}
+
+// templatedValues counts lines from the start of the template, as a set has no others.
+func (r *renderer) templatedValues(ctx context.Context) *object.Object {
+	pos := diag.Position{File: r.at("valuesTemplate").String() + ": valuesTemplate"}
+	data, ok := r.execute(ctx, manifest.File{Name: pos.File, Data: []byte(r.spec.ValuesTemplate)}, 0)
+	if !ok {
+		return &object.Object{Pos: pos}
+	}
+	layer := helm.ParseValues(pos, data, nil, &r.Findings)
+	r.mark.Protect(layer)
+	return layer
 }
 
 // statedValues has been parsed with its list, so there each string is a template by itself.

@@ -1,6 +1,7 @@
 package revision
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -285,7 +286,7 @@ func (s Sources) fetch(ctx context.Context, set *addonset.Set, source *addon.Sou
 		text := func(key string) string { return string(secret.Data[key]) }
 		tenant.Credentials = fetch.Credentials{
 			Username: text("username"), Password: text("password"), Token: text("token"), SSHKey: text("identity"),
-			KnownHosts: text("known_hosts"), CABundle: text("ca.crt"), DockerConfig: text(corev1.DockerConfigJsonKey),
+			KnownHosts: text("known_hosts"), CABundle: text("ca.crt"), DockerConfig: cmp.Or(text(corev1.DockerConfigJsonKey), text("config.json")),
 		}
 	}
 	return source.Fetch(ctx, fetch.Holding{Pins: nested, From: &fetch.Fetcher{Tenant: tenant}})

@@ -62,6 +62,15 @@ func Execute(ctx context.Context, files []manifest.File, values facts.Values, ma
 	}
 }
 
+// Check returns why a text is no template, or nil.
+func Check(text string) *diag.Problem {
+	_, err := template.New(templateName).Funcs(repeatableFuncs()).Parse(text)
+	if err != nil {
+		return new(explain(manifest.File{Data: []byte(text)}, err))
+	}
+	return nil
+}
+
 func explain(file manifest.File, err error) diag.Problem {
 	files := Files{templateName: file}
 	problem := files.Problem(err, diag.Position{File: file.Name})

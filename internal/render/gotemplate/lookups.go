@@ -106,6 +106,8 @@ const (
 	tolerated use = "tolerated"
 	// tested is the whole condition of if or with.
 	tested use = "tested"
+	// ranged needs a list or a map, whose items are details again.
+	ranged use = "ranged"
 	// kept only passes it on.
 	kept use = "kept"
 )
@@ -116,11 +118,35 @@ func read(values facts.Values, how use, value any) (any, error) {
 	if !isDetail {
 		return value, nil
 	}
-	found, err := values.Cluster(d.name, map[use]facts.Ask{needed: facts.Required, tolerated: facts.IfAny, tested: facts.Truth}[how])
+	found, err := values.Cluster(d.name, map[use]facts.Ask{needed: facts.Required, ranged: facts.Required, tolerated: facts.IfAny, tested: facts.Truth}[how])
 	if how == tested && found == true {
 		return d, err
 	}
-	return wholeNumbers(found), err
+	found = wholeNumbers(found)
+	if how == ranged {
+		d.deferItems(found)
+	}
+	return found, err
+}
+
+// deferItems lets a loop test an item for a field that it lacks.
+func (d detail) deferItems(collection any) {
+	deferred := func(key, item any) any {
+		if _, isMap := item.(map[string]any); isMap {
+			return detail{fmt.Sprint(d.name, ".", key)}
+		}
+		return item
+	}
+	switch items := collection.(type) {
+	case []any:
+		for i, item := range items {
+			items[i] = deferred(i, item)
+		}
+	case map[string]any:
+		for key, item := range items {
+			items[key] = deferred(key, item)
+		}
+	}
 }
 
 // ofArgument is the use that a function makes of an argument, when its own result has use u.
@@ -165,7 +191,7 @@ func deferLookups(root parse.Node) {
 		case *parse.WithNode:
 			deferInPipe(node.Pipe, tested)
 		case *parse.RangeNode:
-			deferInPipe(node.Pipe, needed)
+			deferInPipe(node.Pipe, ranged)
 		case *parse.TemplateNode:
 			if node.Pipe != nil {
 				deferInPipe(node.Pipe, kept)
