@@ -235,7 +235,7 @@ spec:
                               secretRef:
                                 description: |-
                                   SecretRef holds the login for a remote source, under the keys username, password,
-                                  token, identity, known_hosts, ca.crt and .dockerconfigjson.
+                                  token, identity, known_hosts, ca.crt, and .dockerconfigjson or config.json.
                                 properties:
                                   name:
                                     description: Name is the object's name.
@@ -596,7 +596,7 @@ spec:
                         secretRef:
                           description: |-
                             SecretRef holds the login for a remote source, under the keys username, password,
-                            token, identity, known_hosts, ca.crt and .dockerconfigjson.
+                            token, identity, known_hosts, ca.crt, and .dockerconfigjson or config.json.
                           properties:
                             name:
                               description: Name is the object's name.
@@ -680,6 +680,11 @@ spec:
                         - object
                         type: object
                       type: array
+                    valuesTemplate:
+                      description: ValuesTemplate is a Go template that gives a chart's
+                        values in YAML. They override valuesFiles, and values overrides
+                        them.
+                      type: string
                     vars:
                       additionalProperties:
                         description: 'Value is a variable''s value: text, a list or
