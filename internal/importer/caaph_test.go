@@ -134,5 +134,9 @@ func TestCAAPHInputIsChecked(t *testing.T) {
 	r.refuses("bad/a.yaml:", "caaph", "bad")
 	r.refuses("holds no HelmChartProxy", "caaph", "none")
 	r.refuses("holds no HelmChartProxy", "caaph", "-")
+	for _, slip := range [][2]string{{"HelmChartProxy", "HelmchartProxy"}, {"HelmChartProxy", "HelmProxy"}, {"addons.", "addon."}} {
+		remote.Tree{"slip.yaml": docs(proxy("a", ""), strings.Replace(proxy("b", ""), slip[0], slip[1], 1))}.Write(t, ".")
+		r.refuses("this is no HelmChartProxy", "caaph", "slip.yaml")
+	}
 	r.refuses("absent", "caaph", "absent")
 }

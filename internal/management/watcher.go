@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"garboard.dev/garboard/internal/member"
+	"garboard.dev/garboard/internal/parallel"
 )
 
 // retryAfter is the pause after the management cluster has failed to answer.
@@ -130,8 +131,8 @@ func (s *subscription) watch(resource schema.GroupVersionResource) {
 }
 
 // run ends early if the version is no longer served. Its followers then read again, which starts a watch of the new one.
-func (w *Watcher) run(ctx context.Context, resource schema.GroupVersionResource) {
-	ctx, stop := context.WithCancel(ctx)
+func (w *Watcher) run(parent context.Context, resource schema.GroupVersionResource) {
+	ctx, stop := context.WithCancel(parent)
 	defer stop()
 	informer := metadatainformer.NewFilteredMetadataInformer(w.Metadata, resource, w.Namespace, 0, nil, nil).Informer()
 	changed := func(o any) {
@@ -156,6 +157,8 @@ func (w *Watcher) run(ctx context.Context, resource schema.GroupVersionResource)
 		w.tell(w.placesOf(resource.GroupResource())...)
 	}
 	running.Wait()
+	// The CRD may go on naming that version, which must not make a hot loop.
+	parallel.Sleep(parent, retryAfter)
 	w.mu.Lock()
 	delete(w.watched, resource)
 	w.mu.Unlock()

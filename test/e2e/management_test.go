@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/test/remote"
 )
 
 // providerCRD offers v1 to Cluster API, and serves v2 too. Labels is its contract label, if it has one.
@@ -33,7 +34,7 @@ func (f *fleetStory) installProviders(more ...string) {
 const cloudVariable = `{name: cloud, from: management, kind: Secret, object: "${cluster.name}-cloud-config", field: 'data["cloud.conf"]'}`
 
 func cloudConfig(cluster, text string) string {
-	return manifest("v1", "Secret", cluster+"-cloud-config", "data: {cloud.conf: "+base64.StdEncoding.EncodeToString([]byte(text))+"}")
+	return manifest("v1", "Secret", cluster+"-cloud-config", fmt.Sprintf("stringData: {cloud.conf: %s, values.yaml: 'password: %[1]s'}", text))
 }
 
 func (f *fleetStory) turns(set string) string {
@@ -42,7 +43,10 @@ func (f *fleetStory) turns(set string) string {
 
 func TestEachClusterGetsItsOwnCredentialFromTheManagementCluster(t *testing.T) {
 	f, controller := running(t)
-	set := addonSet("base", app("app"), "varsFrom: ["+cloudVariable+"]")
+	chart := remote.Tree{"templates/a.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: chart}, data: {k: "{{ .Values.password }}"}}`}.Chart(t, "chart", "1.0.0")
+	f.put(manifest("v1", "ConfigMap", "chart", "binaryData: {chart.tgz: "+base64.StdEncoding.EncodeToString(chart)+"}"))
+	set := addonSet("base", app("app")+`, {name: chart, namespace: NS, source: {configMap: {name: chart}},
+    valuesFrom: [{from: management, kind: Secret, object: "${cluster.name}-cloud-config"}]}`, "varsFrom: ["+cloudVariable+"]")
 	f.put(cloudConfig("a", "first-of-a"), cloudConfig("b", "first-of-b"), version("${vars.cloud}"), set)
 	f.awaitBinding("base", "c", "Waiting", "needs Secret "+f.name+"/c-cloud-config, which does not exist yet on the management cluster")
 	f.awaitVersions("first-of-a first-of-b -")
@@ -61,6 +65,8 @@ func TestEachClusterGetsItsOwnCredentialFromTheManagementCluster(t *testing.T) {
 	f.fleet("resume", "base").exits(0)
 	f.awaitVersions("first-of-a second-of-b first-of-c")
 	f.awaitSet("base", "Ready")
+	f.a.wantField("configmap/chart", "data k", "first-of-a")
+	f.b.wantField("configmap/chart", "data k", "second-of-b")
 	want(t, "the turns", f.turns("base"), "0 1 0")
 
 	// A Secret that goes takes nothing with it.

@@ -64,8 +64,6 @@ func (c *converter) take(o *object.Object) {
 	switch spec := object.Map(o.Object, "spec"); {
 	case o.ID().Is(releaseProxy):
 		c.releases = append(c.releases, o)
-	case o.GroupVersionKind().Version != "v1alpha1":
-		c.Hand(o.At("apiVersion"), "only v1alpha1 of HelmChartProxy is known, so this is left out.")
 	case spec["chartName"] == nil || spec["repoURL"] == nil || spec["clusterSelector"] == nil:
 		c.Hand(o.Pos, "this lacks chartName, repoURL or clusterSelector, and is left out. If it is a patch, import the output of `kustomize build`.")
 	case earlier < 0:

@@ -10,13 +10,16 @@ import (
 )
 
 const (
+	apiVersion = "addons.cluster.x-k8s.io/v1alpha1"
+
 	chartProxy   object.Kind = "HelmChartProxy.addons.cluster.x-k8s.io"
 	releaseProxy object.Kind = "HelmReleaseProxy.addons.cluster.x-k8s.io"
 )
 
 var (
 	separator = regexp.MustCompile(`(?m)^---`)
-	mention   = regexp.MustCompile(`\bkind["']?\s*:\s*["']?Helm(?:Chart|Release)Proxy`)
+	// mention goes by the kind or the version, so that a slip in one of them is seen.
+	mention = regexp.MustCompile(`(?i)\bkind["']?\s*:\s*["']?Helm(?:Chart|Release)Proxy|\bapiVersion["']?\s*:\s*["']?` + regexp.QuoteMeta(apiVersion))
 )
 
 // Read returns the proxies in a file.
@@ -34,8 +37,11 @@ func Read(file manifest.File) (proxies []*object.Object, _ diag.Problems) {
 	}
 	objects, findings := manifest.Parse(file.Name, []byte(strings.Join(documents, "---")))
 	for _, o := range objects {
-		if o.ID().Is(chartProxy) || o.ID().Is(releaseProxy) {
+		switch kind := strings.ToLower(o.GetKind()); {
+		case o.GetAPIVersion() == apiVersion && (o.ID().Is(chartProxy) || o.ID().Is(releaseProxy)):
 			proxies = append(proxies, o)
+		case o.GetAPIVersion() == apiVersion || kind == "helmchartproxy" || kind == "helmreleaseproxy":
+			findings.Fail(o.Pos, "this is no HelmChartProxy or HelmReleaseProxy of "+apiVersion, "Correct apiVersion and kind, or upgrade Garboard.")
 		}
 	}
 	return proxies, findings.Errors
