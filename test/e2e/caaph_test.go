@@ -53,7 +53,7 @@ func (h *handover) follow(after func(line string)) {
 		for line := range strings.Lines(block[1]) {
 			// The clusters are shared, so the set needs inventories of its own.
 			if strings.HasPrefix(line, "garboard fleet diff") {
-				h.write("addonsets.yaml", h.read("addonsets.yaml")+"  inventoryNamespace: records-NS\n")
+				h.write("addonsets.yaml", h.read(filepath.Join(h.dir, "addonsets.yaml"))+"  inventoryNamespace: records-NS\n")
 			}
 			cmd := exec.CommandContext(h.t.Context(), "sh", "-c", strings.Replace(line, "30m", "90s", 1))
 			path := []string{filepath.Dir(binary), filepath.Dir(h.KubectlCommand(h.t.Context()).Path), os.Getenv("PATH")}
