@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"garboard.dev/garboard/internal/cluster"
@@ -53,6 +54,8 @@ func (u *update) succeed(ctx context.Context) *outcome.Blocker {
 	written := it.Live.Managed().Owns(it.Manager(), object.Fields("metadata", "annotations", object.AnnotationDigest))
 	if earlier := u.state.Policies[it.Addon].Predecessor; earlier != nil && !written {
 		stated = earlier.Stated[it.ID]
+	} else if u.state.Adopts(it) && it.Live.Managed().EmbeddedHelm() == manager {
+		stated = withHelmsMarks(it.Content())
 	}
 	managed, moved := it.Live.Managed().Succeed(it.Manager(), it.Resource.GroupVersion().String(), manager, stated, it.Content())
 	if !moved {
@@ -62,6 +65,18 @@ func (u *update) succeed(ctx context.Context) *outcome.Blocker {
 		return u.applier.explainWrite(ctx, it, err)
 	}
 	return nil
+}
+
+// withHelmsMarks returns a manifest as Helm would have sent it.
+func withHelmsMarks(content map[string]any) map[string]any {
+	content = runtime.DeepCopyJSON(content)
+	for _, mark := range [][2]string{{"annotations", "meta.helm.sh/release-name"}, {"annotations", "meta.helm.sh/release-namespace"}, {"labels", "app.kubernetes.io/managed-by"}} {
+		if object.Map(content, "metadata", mark[0]) == nil {
+			object.Map(content, "metadata")[mark[0]] = map[string]any{}
+		}
+		object.Map(content, "metadata", mark[0])[mark[1]] = "any"
+	}
+	return content
 }
 
 func (u *update) reportAdoption(ctx context.Context, before, after *cluster.Live) {

@@ -1,6 +1,8 @@
 package apply
 
 import (
+	"cmp"
+
 	"garboard.dev/garboard/internal/apierror"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/fields"
@@ -43,6 +45,8 @@ func entryOf(state *work.State, it *work.Item) inventory.Entry {
 	entry.ReadyIf, entry.FailedIf = it.Rule.Expressions()
 	if earlier := state.Policies[it.Addon].Predecessor; earlier != nil && it.Live != nil {
 		entry.Predecessor = earlier.Manager
+	} else if it.Live != nil && state.Adopts(it) {
+		entry.Predecessor = cmp.Or(it.Live.Managed().EmbeddedHelm(), entry.Predecessor)
 	}
 	return entry
 }

@@ -127,6 +127,17 @@ func IsInstaller(manager string) bool {
 		slices.Contains([]string{"flux", "helm", "kubectl", "kubectl-client-side-apply", "kubectl-create", "velero-server", lastAppliedManager}, manager)
 }
 
+// EmbeddedHelm names the program that has installed the object with Helm's library, under its own name, or returns "".
+// CAAPH's is "manager", so its fields can be told only as a predecessor's.
+func (m Managed) EmbeddedHelm() string {
+	for _, manager := range m.Holders(object.Fields("metadata", "annotations", "meta.helm.sh/release-name")) {
+		if _, ours := object.AddonOf(manager); !ours && !IsInstaller(manager) {
+			return manager
+		}
+	}
+	return ""
+}
+
 // HasGitOpsFields reports whether Flux or Argo CD holds fields that an adoption would move.
 func (m Managed) HasGitOpsFields() bool {
 	return slices.ContainsFunc(m, func(e metav1.ManagedFieldsEntry) bool {

@@ -24,8 +24,10 @@ const proxyAPI = "addons.cluster.x-k8s.io/v1alpha1"
 
 func newHandover(f *fleetStory) *handover {
 	h := &handover{f, remote.NewHelm(f.t)}
-	h.repo.PushChart("web", "1.0.0", remote.Tree{"templates/a.yaml": `{apiVersion: apps/v1, kind: Deployment, metadata: {name: "{{ .Release.Name }}"}, spec: {replicas: 0,
- selector: {matchLabels: {app: "{{ .Release.Name }}"}}, template: {metadata: {labels: {app: "{{ .Release.Name }}"}}, spec: {containers: [{name: a, image: "{{ .Values.image }}"}]}}}}`})
+	// A PodTemplate stands in for a workload, which no controller here would make ready.
+	const pods = `{apiVersion: v1, kind: PodTemplate, metadata: {name: "{{ .Release.Name }}"}, template: {spec: {containers: [{name: a, image: "{{ .Values.image }}"%s}]}}}`
+	h.repo.PushChart("web", "1.0.0", remote.Tree{"templates/a.yaml": fmt.Sprintf(pods, ", readinessProbe: {tcpSocket: {port: 80}}")})
+	h.repo.PushChart("web", "2.0.0", remote.Tree{"templates/a.yaml": fmt.Sprintf(pods, "")})
 	f.put(capiCluster("v1beta2", "a", ""), f.capiKubeconfig("a", f.a), capiCluster("v1beta2", "b", ""), f.capiKubeconfig("b", f.b),
 		manifest("v1", "Secret", "trust", fmt.Sprintf("stringData: {ca.crt: %q}", h.repo.CA())),
 		"{apiVersion: v1, kind: Namespace, metadata: {name: caaph-system}}",
@@ -39,10 +41,10 @@ func (h *handover) proxy(metadata string) string {
  namespace: NS, tlsConfig: {caSecret: {name: trust}}, valuesTemplate: "image: for-{{ .Cluster.metadata.name }}"}`, h.repo.URL))
 }
 
-// workloads names each Deployment with what would show that it was replaced or restarted.
+// workloads names each with what would show that it was replaced or restarted.
 func (h *handover) workloads() string {
-	const fields = "jsonpath={range .items[*]}{.metadata.name} {.metadata.uid} {.spec.template}{end}"
-	return h.a.kubectl("get", "deployments", "-o", fields) + "\n" + h.b.kubectl("get", "deployments", "-o", fields)
+	const fields = "jsonpath={range .items[*]}{.metadata.name} {.metadata.uid} {.template}{end}"
+	return h.a.kubectl("get", "podtemplates", "-o", fields) + "\n" + h.b.kubectl("get", "podtemplates", "-o", fields)
 }
 
 // follow runs the commands of the manual's page, and calls after with each.
@@ -60,13 +62,22 @@ func (h *handover) follow(after func(line string)) {
 			cmd.Dir, cmd.Env = h.dir, []string{"KUBECONFIG=" + h.Kubeconfig(), "HOME=" + h.t.TempDir(), "PATH=" + strings.Join(path, ":")}
 			out, err := cmd.CombinedOutput()
 			exit, _ := errors.AsType[*exec.ExitError](err)
-			previews := strings.HasPrefix(line, "garboard fleet diff") && exit != nil && exit.ExitCode() == 1 && strings.Contains(string(out), "adopted from helm")
+			previews := strings.HasPrefix(line, "garboard fleet diff") && exit != nil && exit.ExitCode() == 1 && strings.Contains(string(out), "would be updated: adopted")
 			if err != nil && !previews {
 				h.t.Fatalf("%s: %v\n%s", line, err, out)
 			}
 			after(line)
 		}
 	}
+}
+
+// upgradeDropsTheProbe shows that what CAAPH wrote is now the set's.
+func (h *handover) upgradeDropsTheProbe() {
+	if marked := h.a.kubectl("get", "podtemplates", "-o", "jsonpath={.items[*].metadata.annotations}"); strings.Contains(marked, "meta.helm.sh") {
+		h.t.Errorf("Helm's marks have stayed: %s", marked)
+	}
+	h.kubectl("patch", "addonset", "web", "--type=json", "-p", `[{"op": "replace", "path": "/spec/addons/0/source/helm/version", "value": "2.0.0"}]`)
+	eventually(h.t, "the probe is gone", func() bool { return !strings.Contains(h.workloads(), "readinessProbe") })
 }
 
 // The proxies are as CAAPH leaves them when it is stopped: with finalizers, and with webhooks that do not answer.
@@ -80,12 +91,15 @@ func TestHandoverFromCAAPHRestartsNothing(t *testing.T) {
 	h.put(h.proxy(", finalizers: [helmchartproxy.addons.cluster.x-k8s.io]"))
 	for name, cluster := range map[string]*story{"a": h.a, "b": h.b} {
 		release := "web-1700000000" + name
-		helm := exec.CommandContext(t.Context(), testenv.Program(t, "helm"), "install", release, "web", "--repo", h.repo.URL, "--ca-file", h.write("ca.crt", string(h.repo.CA())),
+		helm := exec.CommandContext(t.Context(), testenv.Program(t, "helm"), "install", release, "web", "--version", "1.0.0", "--server-side=false", "--repo", h.repo.URL, "--ca-file", h.write("ca.crt", string(h.repo.CA())),
 			"--set", "image=for-"+name, "-n", h.name, "--create-namespace", "--kubeconfig", cluster.Kubeconfig())
 		helm.Env = []string{"HOME=" + t.TempDir()}
 		if out, err := helm.CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, out)
 		}
+		// CAAPH writes under the name of its program, and so does many an operator.
+		cluster.kubectl("patch", "podtemplate", release, "--type=json", "-p", `[{"op": "replace", "path": "/metadata/managedFields/0/manager", "value": "manager"}]`)
+		cluster.patch("manager", "podtemplates/"+release, `{"metadata": {"annotations": {"operator": "mine"}}}`)
 		h.put(manifest(proxyAPI, "HelmReleaseProxy", "web-"+name+", finalizers: [helmreleaseproxy.addons.cluster.x-k8s.io], labels: {helmreleaseproxy.addons.cluster.x-k8s.io/helmchartproxy-name: web}",
 			fmt.Sprintf("spec: {releaseName: %s, clusterRef: {name: %s}}", release, name)))
 	}
@@ -100,9 +114,10 @@ func TestHandoverFromCAAPHRestartsNothing(t *testing.T) {
 
 	want(t, "the proxies that are left", h.kubectl("get", "helmchartproxies,helmreleaseproxies", "-o", "name"), "")
 	want(t, "the workloads", h.workloads(), before)
-	h.a.wantField("deployment/web-1700000000a", "metadata annotations meta.helm.sh/release-name", "null")
+	h.upgradeDropsTheProbe()
+	h.a.wantField("podtemplates/web-1700000000a", "metadata annotations operator", "mine")
 
 	h.put(capiCluster("v1beta2", "c", ""), h.capiKubeconfig("c", h.c))
 	h.awaitBinding("web", "c", "Ready")
-	h.c.wantField("deployment/web", container+"image", "for-c")
+	h.c.wantField("podtemplates/web", "template spec containers 0 image", "for-c")
 }

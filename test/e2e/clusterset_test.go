@@ -80,7 +80,8 @@ func TestClusterAddonSets(t *testing.T) {
 	// A controller that has only the rights to AddonSets serves those, and the others once it may.
 	role := f.kubectl("get", "clusterrole", "garboard", "-o", "jsonpath={.rules}")
 	setRules := func(rules string) { f.patch("admin", "clusterrole/garboard", `{"rules": `+rules+`}`) }
-	setRules(strings.NewReplacer(`,"clusteraddonsets"`, "", `"namespaces"`, `"nothing"`).Replace(role))
+	setRules(strings.NewReplacer(`,"clusteraddonsets"`, "", `"namespaces"`, `"nothing"`,
+		`"resources":["*"]`, `"resources":["nothing"]`, `"resources":["customresourcedefinitions"],"verbs":["get"]`, `"resources":["nothing"],"verbs":["get"]`).Replace(role))
 	controller := command(t, "controller", "--kubeconfig", f.KubeconfigFor(t, controllerUser)).until("ClusterAddonSets are not served")
 	t.Cleanup(func() {
 		_ = controller.cmd.Wait()
