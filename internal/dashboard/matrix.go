@@ -49,7 +49,7 @@ func (m matrix) add(s report.Set) {
 			Set: shown.ID, Namespace: b.Namespace, Cluster: b.Spec.Cluster,
 			Revision: b.Status.Revision, Assigned: b.Spec.Revision, Leaving: b.DeletionTimestamp != nil || b.Spec.Leave, Pinned: progress.controls.Pins[s.ClusterOf(b)] != 0,
 			State: stateOf(conditions.ReasonOf(b)), Cause: b.Status.Cause, Cells: cellsOf(shown.Addons, b),
-			Fights: fightsOf(b), Repairs: m.repairs[b.UID], Warnings: b.Status.Warnings,
+			Fights: fightsOf(b), Repairs: m.repairs[b.UID], Warnings: warningsOf(b),
 		}
 		if known := m.members[types.NamespacedName{Namespace: b.Namespace, Name: b.Spec.Cluster}]; known != nil {
 			row.Labels = labels.Merge(known.Labels, nil)
@@ -247,4 +247,11 @@ func (p *progress) result() (stages []stage) {
 		}
 	}
 	return stages
+}
+
+func warningsOf(b *v1alpha1.AddonBinding) (all []string) {
+	for _, cause := range b.Status.Lifecycle {
+		all = append(all, cause.Message+". "+cause.Hint)
+	}
+	return append(all, b.Status.Warnings...)
 }

@@ -11,6 +11,7 @@ import (
 	"garboard.dev/garboard/internal/addon"
 	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/member"
+	"garboard.dev/garboard/test/remote"
 )
 
 func fromConfigMap(name string) v1alpha1.Source {
@@ -46,13 +47,13 @@ func echoing(names ...string) Sources {
 }
 
 // gives names what a cluster gets of a stored revision, or says why it gets nothing.
-func gives(t *testing.T, s *Snapshot, m member.Member, version string) string {
+func gives(t *testing.T, sources Sources, s *Snapshot, m member.Member, version string) string {
 	t.Helper()
 	packed, err := s.encode()
 	must(t, err)
 	s, err = decode(packed)
 	must(t, err)
-	opened, problems := echoing().Open(t.Context(), setOf(), s, t.TempDir())
+	opened, problems := sources.Open(t.Context(), setOf(), s, t.TempDir())
 	if len(problems) > 0 {
 		t.Fatal(problems)
 	}
@@ -91,12 +92,32 @@ func TestClusterGetsTheFirstAlternativeThatMatches(t *testing.T) {
 		{map[string]string{"cni": "other"}, "v1.30.0", "other"},
 	} {
 		m := member.Member{Labels: c.labels}
-		if got := gives(t, withDefault, m, c.version); got != c.want {
+		if got := gives(t, echoing(), withDefault, m, c.version); got != c.want {
 			t.Errorf("%v at %s gets %s, want %s", c.labels, c.version, got, c.want)
 		}
-		if got, want := gives(t, bare, m, c.version), strings.Replace(c.want, "default", "nothing, with 0 errors", 1); got != want {
+		if got, want := gives(t, echoing(), bare, m, c.version), strings.Replace(c.want, "default", "nothing, with 0 errors", 1); got != want {
 			t.Errorf("without a default, %v at %s gets %s, want %s", c.labels, c.version, got, want)
 		}
+	}
+}
+
+func TestEachRemoteAlternativeIsPinned(t *testing.T) {
+	charts := remote.NewHelm(t)
+	remote.Setenv(t, charts.Env(""))
+	push := func(version string) {
+		charts.PushChart("app", version, remote.Tree{"templates/a.yaml": named("v{{ .Chart.Version }}")})
+	}
+	push("1.0.0")
+	push("2.0.0")
+	chart := func(version string) string {
+		return fmt.Sprintf("{helm: {repo: %q, chart: app, version: %q}, secretRef: {name: ca}}", charts.URL, version)
+	}
+	a := addonOf(t, `{name: app, vars: {old: ^1}, source: `+chart("^2")+`, alternatives: [{kubernetesVersion: "1.31", source: `+chart("${vars.old}")+"}]}")
+	sources := Sources{Reader: keys{data: map[string][]byte{"ca.crt": charts.CA()}}, AllowedHosts: []string{charts.Host}}
+	pinned := take(t, sources, a).Over(nil)
+	push("1.1.0")
+	if got := gives(t, sources, pinned, member.Member{}, "v1.31.0") + " " + gives(t, sources, pinned, member.Member{}, "v1.32.0"); got != "v1.0.0 v2.0.0" {
+		t.Errorf("the clusters get %s", got)
 	}
 }
 

@@ -19,7 +19,7 @@ func (v *visit) prepareDeletion(ctx context.Context) error {
 	for _, b := range v.Bindings {
 		timeout = max(timeout, b.LoadBalancers)
 	}
-	_, marked := v.object.GetAnnotations()[annotationTimeout]
+	_, marked := v.mark(annotationTimeout)
 	if timeout == 0 && (!marked || v.mayLift()) {
 		return v.releaseMachines(ctx)
 	}
@@ -43,7 +43,7 @@ func (v *visit) prepareDeletion(ctx context.Context) error {
 
 // releaseMachines takes the Cluster's mark last: after a restart, it is what leads to the Machines.
 func (v *visit) releaseMachines(ctx context.Context) error {
-	if _, marked := v.object.GetAnnotations()[annotationTimeout]; marked {
+	if _, marked := v.mark(annotationTimeout); marked {
 		if err := v.machines.follow(ctx); err != nil {
 			return err
 		}

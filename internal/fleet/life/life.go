@@ -188,6 +188,14 @@ func (v *visit) note(concerned func(Request) bool, cause v1alpha1.Cause) {
 	}
 }
 
+// mark reads an annotation of the Cluster, if there is one.
+func (v *visit) mark(key string) (value string, has bool) {
+	if v.object != nil {
+		value, has = v.object.GetAnnotations()[key]
+	}
+	return value, has
+}
+
 // annotate changes the Cluster's annotations, unless someone has changed it since it was read. A nil value removes one.
 func (v *visit) annotate(ctx context.Context, changes map[string]*string) error {
 	changed, differs := withAnnotations(v.object, changes)

@@ -15,9 +15,12 @@ import (
 
 	"garboard.dev/garboard/internal/fleet/hub"
 	"garboard.dev/garboard/internal/member"
+	"garboard.dev/garboard/internal/object"
 )
 
-const labelClusterName = "cluster.x-k8s.io/cluster-name"
+func clusterOf(machine *unstructured.Unstructured) string {
+	return object.String(machine.Object, "metadata", "labels", "cluster.x-k8s.io/cluster-name")
+}
 
 // machines caches Cluster API's from the first time that a Cluster needs them. Until then the controller needs no right to them.
 type machines struct {
@@ -51,7 +54,7 @@ func (m *machines) follow(ctx context.Context) error {
 		return err
 	}
 	cache.OnChange(func(changed *unstructured.Unstructured) {
-		if cluster := changed.GetLabels()[labelClusterName]; cluster != "" {
+		if cluster := clusterOf(changed); cluster != "" {
 			m.wake(types.NamespacedName{Namespace: changed.GetNamespace(), Name: cluster})
 		}
 	})
@@ -76,14 +79,14 @@ func (m *machines) of(cluster types.NamespacedName) ([]*unstructured.Unstructure
 	}
 	all, err := cache.List(cluster.Namespace)
 	return slices.DeleteFunc(all, func(machine *unstructured.Unstructured) bool {
-		return machine.GetLabels()[labelClusterName] != cluster.Name
+		return clusterOf(machine) != cluster.Name
 	}), err
 }
 
 // hookMachines gives machineHook to the Cluster's Machines that want it, and takes it from the others. With nil, none wants it.
 func (v *visit) hookMachines(ctx context.Context, wants func(machine *unstructured.Unstructured) bool) error {
 	all, err := v.machines.of(v.NamespacedName)
-	if err != nil {
+	if _, marked := v.mark(annotationTimeout); err != nil && marked {
 		return err
 	}
 	var writes errgroup.Group

@@ -34,7 +34,7 @@ const (
 // holdUpgrade keeps upgradeHook on the Cluster at all times, but from when the sets are fit for a new version until its upgrade starts.
 func (v *visit) holdUpgrade(ctx context.Context) error {
 	desired := v.entry().DesiredVersion
-	passed, hooked := v.object.GetAnnotations()[upgradeHook]
+	passed, hooked := v.mark(upgradeHook)
 	switch {
 	case !slices.ContainsFunc(v.Bindings, func(b *Binding) bool { return b.holds() }):
 		if !hooked || !v.mayLift() {
@@ -109,7 +109,7 @@ func (v *visit) decide(ctx context.Context, current, desired string, gate gateSt
 	if held {
 		return v.setHook(ctx, &current)
 	}
-	_, hooked := v.object.GetAnnotations()[upgradeHook]
+	_, hooked := v.mark(upgradeHook)
 	err := v.setHook(ctx, nil)
 	if hooked && err == nil {
 		v.hub.Emit(v.object, hub.Event{Reason: "UpgradeAllowed", Note: "the add-ons no longer hold the upgrade to " + desired})
