@@ -70,15 +70,14 @@ func encode(set *v1alpha1.AddonSet) string {
 	a.ValuesTemplate = "here"
 	return templateLine.ReplaceAllStringFunc(string(importer.Encode(document(set))), func(line string) string {
 		key := strings.TrimSuffix(line, "here")
-		indent := key[:strings.Index(key, "v")] + "  "
-		block := key + blockHeader(text)
-		for line := range strings.SplitSeq(strings.TrimSuffix(text, "\n"), "\n") {
-			block += "\n"
+		indent := strings.TrimSuffix(key, "valuesTemplate: ") + "  "
+		lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+		for i, line := range lines {
 			if line != "" {
-				block += indent + line
+				lines[i] = indent + line
 			}
 		}
-		return block
+		return key + blockHeader(text) + "\n" + strings.Join(lines, "\n")
 	})
 }
 
