@@ -242,7 +242,7 @@ func namespacesDecideTheReach(p platformStory) {
 	p.awaitVersions("- 1 1")
 	p.awaitWide("Ready", "all 2 clusters")
 
-	p.put(strings.Replace(clusterSet(app("app"), "deletionPolicy: Delete"), "{platform: NS}", "{platfrom: NS}", 1))
+	p.put(strings.Replace(clusterSet(app("app"), "deletionPolicy: Delete"), "{platform: NS}", "{other: NS}", 1))
 	p.awaitWide("MassPrune")
 	p.keepsVersions("- 1 1")
 	p.remove("clusteraddonset/" + p.name)

@@ -101,7 +101,7 @@ func (p Previewer) Run(ctx context.Context, namespace string, assign func(member
 	members, err := member.In(ctx, p.Reader, namespace, managed)
 	results := map[string]*outcome.Result{}
 	assignments := map[string]*worker.Assignment{}
-	name := func(m member.Member) string { return strings.TrimPrefix(m.NamespacedName.String(), namespace+"/") }
+	name := func(m member.Member) string { return strings.TrimPrefix(m.String(), namespace+"/") }
 	for _, m := range members {
 		if a, concerned := assign(m); concerned {
 			results[name(m)] = &outcome.Result{Done: true}

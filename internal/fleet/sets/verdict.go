@@ -74,11 +74,11 @@ func (v verdict) worst() (reason, message string) {
 	case troubled != "":
 		return troubled, trouble
 	case status.Clusters == 0:
-		where := "this namespace"
+		none := "no cluster in this namespace matches clusterSelector"
 		if v.set.Wide() {
-			where = "the namespaces of namespaceSelector"
+			none = "no cluster in the namespaces of namespaceSelector matches clusterSelector"
 		}
-		return v1alpha1.ReasonNoClusters, "no cluster in " + where + " matches clusterSelector; a cluster is a Cluster API Cluster, or a kubeconfig Secret labelled " + v1alpha1.LabelCluster + "=true"
+		return v1alpha1.ReasonNoClusters, none + "; a cluster is a Cluster API Cluster, or a kubeconfig Secret labelled " + v1alpha1.LabelCluster + "=true"
 	}
 	return v.progress()
 }
