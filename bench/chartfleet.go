@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -44,8 +46,14 @@ func fleetCharts() []realChart {
 
 // chartFleets measures two sizes, whose difference is what further clusters cost.
 func (b *bench) chartFleets(ctx context.Context) error {
-	files := httptest.NewServer(http.FileServer(http.Dir(b.chartsFolder())))
+	files := httptest.NewTLSServer(http.FileServer(http.Dir(b.chartsFolder())))
 	defer files.Close()
+	// The controller inherits the variable.
+	roots := filepath.Join(b.scratch, "roots.pem")
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: files.Certificate().Raw})
+	if err := errors.Join(os.WriteFile(roots, certificate, 0o600), os.Setenv("SSL_CERT_FILE", roots)); err != nil {
+		return err
+	}
 	few := &chartFleet{holding: holding{bench: b, size: min(fewClusters, b.fleetSize/2)}, repository: files.URL}
 	many := &chartFleet{holding: holding{bench: b, size: b.fleetSize}, repository: files.URL}
 	for _, f := range []*chartFleet{few, many} {

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"garboard.dev/garboard/internal/apierror"
 	"garboard.dev/garboard/internal/apply"
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/diag"
@@ -16,6 +19,7 @@ import (
 	"garboard.dev/garboard/internal/migrate"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/outcome"
+	"garboard.dev/garboard/internal/parallel"
 	"garboard.dev/garboard/internal/plan"
 	"garboard.dev/garboard/internal/prune"
 	"garboard.dev/garboard/internal/redact"
@@ -46,6 +50,8 @@ type clusterExecutor struct {
 	mu sync.Mutex
 	// heldCRDs holds, by add-on, what its workloads wait for.
 	heldCRDs map[string]*outcome.Blocker
+	// firstOfKind holds the outcome of the first write to each kind that discovery lacks.
+	firstOfKind parallel.Memo[schema.GroupVersionKind, *outcome.Blocker]
 }
 
 func forCluster(state *work.State) func(*explain.Explainer) executor {
@@ -98,7 +104,7 @@ func (e *clusterExecutor) write(ctx context.Context, it *work.Item, verb apply.V
 		b = migrate.Run(ctx, e.explain, it)
 	}
 	if b == nil {
-		b = e.applier.Write(ctx, it, verb)
+		b = e.writeIfServed(ctx, it, verb)
 	}
 	if it.ID.Is(object.CRD) && b != nil && !b.In(diag.Waiting) {
 		e.mu.Lock()
@@ -107,6 +113,26 @@ func (e *clusterExecutor) write(ctx context.Context, it *work.Item, verb apply.V
 	}
 	warnOfHelm(e.state, it, fmt.Sprintf("Make Helm forget it: kubectl -n %s delete secret -l owner=helm,name=%s", it.HelmRelease.Namespace, it.HelmRelease.Name))
 	return b
+}
+
+// writeIfServed lets one object find out whether the server has taken up a new CRD, where dozens would each be refused.
+func (e *clusterExecutor) writeIfServed(ctx context.Context, it *work.Item, verb apply.Verb) *outcome.Blocker {
+	kind := it.Resource.GroupVersionKind
+	if _, served := e.explain.Cluster.Kinds.Nearest(kind); served {
+		return e.applier.Write(ctx, it, verb)
+	}
+	first := false
+	b := e.firstOfKind.Get(kind, func() *outcome.Blocker {
+		first = true
+		return e.applier.Write(ctx, it, verb)
+	})
+	switch {
+	case first:
+		return b
+	case b.HasCode(apierror.KindMissing.Code()):
+		return new(*b)
+	}
+	return e.applier.Write(ctx, it, verb)
 }
 
 func heldBy(id object.ID, b *outcome.Blocker) *outcome.Blocker {

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -57,7 +56,8 @@ type Store struct {
 	// Forbidden says that this identity may not list Secrets there, and so has no history.
 	Forbidden bool
 
-	mayDelete atomic.Bool
+	checking  sync.Mutex
+	mayDelete bool
 
 	mu sync.Mutex
 	// written holds the checksum of each part that this run has written.

@@ -33,13 +33,8 @@ func (s *Store) Keep(ctx context.Context, addon string, record Record, content C
 	var err error
 	listed := s.Records(addon)
 	record.HasRuns = len(content.Runs) > 0
-	if len(listed) == 0 && !s.mayDelete.Load() {
-		// An identity that could never remove copies of Secrets must not start making them.
-		nothing := &cluster.Live{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: partName(addon, 0, 0), UID: "none"}}
-		checking.Go(func() {
-			err = s.client.Delete(ctx, secrets(), nothing, metav1.DeletePropagationBackground)
-			s.mayDelete.CompareAndSwap(false, err == nil)
-		})
+	if len(listed) == 0 {
+		checking.Go(func() { err = s.checkMayDelete(ctx, addon) })
 	}
 	packed := content.encode()
 	checking.Wait()
@@ -66,6 +61,19 @@ func (s *Store) Keep(ctx context.Context, addon string, record Record, content C
 	return s.sweep(ctx, addon, records, func(number int) bool {
 		return number <= record.Number-Kept || slices.ContainsFunc(listed, func(r Record) bool { return r.Number == number })
 	})
+}
+
+// checkMayDelete asks once for all add-ons. An identity that could never remove copies of Secrets must not start making them.
+func (s *Store) checkMayDelete(ctx context.Context, addon string) error {
+	s.checking.Lock()
+	defer s.checking.Unlock()
+	if s.mayDelete {
+		return nil
+	}
+	nothing := &cluster.Live{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: partName(addon, 0, 0), UID: "none"}}
+	err := s.client.Delete(ctx, secrets(), nothing, metav1.DeletePropagationBackground)
+	s.mayDelete = err == nil
+	return err
 }
 
 // Note stores how a release has ended.
