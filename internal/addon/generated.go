@@ -134,7 +134,7 @@ func (a *attempt) asChart(rendered render.Rendered) generated.Chart {
 		Namespace: namespace,
 		Render: func(recall generated.Recall) (generated.Rendering, bool) {
 			env := a.env(false)
-			env.Generated = recall
+			env.Generated, env.Decoys = recall, true
 			again, findings := a.render(env)
 			return generated.Rendering{Objects: again.Objects, Values: again.Generated}, len(findings.Errors) == 0
 		},
@@ -161,7 +161,7 @@ func (a *attempt) asChart(rendered render.Rendered) generated.Chart {
 
 // renderDecoys renders with other results for the random calls.
 func (a *attempt) renderDecoys(env render.Env) (decoys []*object.Object, ok bool) {
-	env.Generated = nil
+	env.Generated, env.Decoys = nil, true
 	if a.store != nil {
 		env.Generated = a.store.Decoy
 	}

@@ -1,6 +1,8 @@
 package addon
 
 import (
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"slices"
 	"strings"
@@ -58,5 +60,17 @@ func TestDecoysLeaveAnUnreadStoreAlone(t *testing.T) {
 	a := offlineChart(t, "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {p: {{ randAlpha 9 }} }}")
 	if decoys, _ := a.renderDecoys(a.env(false)); len(decoys) != 1 || a.storeSecret() != nil {
 		t.Errorf("got the decoys %v and the store %v", decoys, a.generatedData())
+	}
+}
+
+func TestNoDecoyKeyIsApplied(t *testing.T) {
+	l := offlineChart(t, `{{ $ca := genCA "ca" 9 }}{{ $leaf := genSignedCert "leaf" nil nil 9 $ca }}
+{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {ca: {{ b64enc $ca.Key }}, leaf: {{ b64enc $leaf.Key }} }}`).load()
+	keys := decoded(object.Map(l.input.Stated("app")[0].Content(), "data"))
+	for _, name := range []string{"ca", "leaf"} {
+		block, _ := pem.Decode([]byte(keys[name]))
+		if key, err := x509.ParsePKCS1PrivateKey(block.Bytes); err != nil || key.N.BitLen() != 2048 {
+			t.Errorf("the key %s does not have 2048 bits; error: %v", name, err)
+		}
 	}
 }

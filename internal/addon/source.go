@@ -78,6 +78,14 @@ func (s *Source) Prerender(ctx context.Context, settings Settings) diag.Problems
 	return l.input.Errors(s.Name)
 }
 
+// HasChart reports whether Prerender has met a chart, in any of the add-on's alternatives.
+func (s Source) HasChart() bool {
+	if s.choice != nil {
+		return slices.ContainsFunc(s.choice.candidates, func(c candidate) bool { return c.source.HasChart() })
+	}
+	return s.Charts.HasChart()
+}
+
 // Spoil makes the add-on fail to load, or wait, with at least one problem.
 func (s *Source) Spoil(problems diag.Problems) {
 	s.loaded = &load{input: plan.Unloaded(s.Name, problems...), spoiled: true}

@@ -26,9 +26,8 @@ type Selector struct {
 const quoted = `"(?:[^"\\]|\\.)*"`
 
 var (
-	plainField = regexp.MustCompile(`^[^.\[\]",=\s]+$`)
-	pathStep   = regexp.MustCompile(`^(?:\.([^.\[\]",=\s]+)|\[(` + quoted + `)\]|\[((?:` + quoted + `|[^\]"])+)\])`)
-	pathKey    = regexp.MustCompile(`^\s*(\w+)=(` + quoted + `|[^,"]+)(?:,|$)`)
+	pathStep = regexp.MustCompile(`^(?:\.([^.\[\]",=\s]+)|\[(` + quoted + `)\]|\[((?:` + quoted + `|[^\]"])+)\])`)
+	pathKey  = regexp.MustCompile(`^\s*(\w+)=(` + quoted + `|[^,"]+)(?:,|$)`)
 )
 
 func Fields(names ...string) Path {
@@ -94,7 +93,7 @@ func (p Path) String() string {
 	var b strings.Builder
 	for _, s := range p {
 		switch {
-		case plainField.MatchString(s.Field):
+		case isPlain(s.Field):
 			b.WriteString("." + s.Field)
 		case s.Field != "":
 			fmt.Fprintf(&b, "[%q]", s.Field)
@@ -104,7 +103,7 @@ func (p Path) String() string {
 			var keys []string
 			for _, key := range slices.Sorted(maps.Keys(s.Keys)) {
 				value := s.Keys[key]
-				if !plainField.MatchString(value) {
+				if !isPlain(value) {
 					value = strconv.Quote(value)
 				}
 				keys = append(keys, key+"="+value)
@@ -114,6 +113,8 @@ func (p Path) String() string {
 	}
 	return strings.TrimPrefix(b.String(), ".")
 }
+
+func isPlain(word string) bool { return word != "" && !strings.ContainsAny(word, ".[]\",= \t\n\f\r") }
 
 // Covers reports whether other is p or lies below it.
 func (p Path) Covers(other Path) bool {

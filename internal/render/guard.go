@@ -64,7 +64,7 @@ func (g *guard) drain() {
 func (g *guard) wrap(env Env) Env {
 	g.facts, g.vars = map[string]string{}, map[string]any{}
 	guarded := Env{Values: facts.Values{Fact: wrapLookup(g, env.Values.Fact, g.facts), Var: wrapLookup(g, env.Values.Var, g.vars)}}
-	guarded.Memo, guarded.TemplatesLater = env.Memo, env.TemplatesLater
+	guarded.Decoys, guarded.Memo, guarded.TemplatesLater = env.Decoys, env.Memo, env.TemplatesLater
 	guarded.LiveValues = func(from v1alpha1.ValuesFrom) (map[string]any, error) {
 		return through(g, func() (map[string]any, error) { return env.LiveValues(from) })
 	}

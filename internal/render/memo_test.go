@@ -137,7 +137,7 @@ func TestEveryWayIntoAChartIsAccountedFor(t *testing.T) {
 		"Release.Tree": key, "Release.Name": key, "Release.Namespace": key, "Release.Layers": key, "Release.Revision": asked, "Release.IsUpgrade": asked,
 		"Release.Mask": "rules a Memo out", "Release.Cache": none, "Release.ValuesAt": none, "Release.Env": "below",
 		"Env.Values": key, "Env.Decrypt": key, "Env.LiveValues": key, "Env.Cluster": "below", "Env.Revision": asked, "Env.Lookup": asked, "Env.Generated": asked,
-		"Env.Memo": none, "Env.TemplatesLater": none, "Capabilities.Version": key, "Capabilities.APIVersions": asked,
+		"Env.Decoys": none, "Env.Memo": none, "Env.TemplatesLater": none, "Capabilities.Version": key, "Capabilities.APIVersions": asked,
 	}
 	for _, input := range []reflect.Type{reflect.TypeFor[helm.Release](), reflect.TypeFor[helm.Env](), reflect.TypeFor[helm.Capabilities]()} {
 		for field := range input.Fields() {

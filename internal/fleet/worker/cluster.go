@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
@@ -31,7 +32,7 @@ type Pool struct {
 
 // NewPool takes what asks for a reconcile of a cluster, and what names the member that keeps the cluster with a UID, if that is not m.
 func NewPool(h *hub.Hub, wake func(types.NamespacedName), senior func(ctx context.Context, m member.Member, uid string) string) *Pool {
-	return &Pool{hub: h, wake: wake, senior: senior, starts: make(startLimiter, startsPerCore*runtime.GOMAXPROCS(0))}
+	return &Pool{hub: h, wake: wake, senior: senior, starts: startLimiter{semaphore.NewWeighted(int64(startsPerCore * runtime.GOMAXPROCS(0))), coresAreBusy}}
 }
 
 // Cluster is what runs for one cluster. Its workers do all that may be slow, so that a dead cluster delays no other.

@@ -72,7 +72,7 @@ func (p *Pool) start(c *Cluster, m member.Member, id Identity, w *worker) {
 		for _, old := range earlier {
 			<-old.done // It may still be writing its inventories.
 		}
-		slot := p.starts.acquire(ctx)
+		slot := p.starts.acquire(ctx, weightOf(w.sources))
 		if slot == nil {
 			return
 		}
@@ -190,32 +190,3 @@ func (w *worker) ended() bool {
 		return false
 	}
 }
-
-const (
-	startsPerCore = 16
-	// A worker gives up its slot after so long, so that clusters which hang or are slow hold up the others only briefly.
-	slotUnconnected, slotConnected = time.Second, 3 * time.Second
-)
-
-// startLimiter bounds the workers that are making their first pass. A thousand at once would be no faster, would
-// take twice the memory, and would starve each other until healthy clusters seemed not to answer.
-type startLimiter chan struct{}
-
-// slot is a worker's share of the limit. release may be called any number of times.
-type slot struct {
-	release func()
-	timer   *time.Timer
-}
-
-// acquire returns nil if ctx ends first.
-func (l startLimiter) acquire(ctx context.Context) *slot {
-	select {
-	case l <- struct{}{}:
-		release := sync.OnceFunc(func() { <-l })
-		return &slot{release, time.AfterFunc(slotUnconnected, release)}
-	case <-ctx.Done():
-		return nil
-	}
-}
-
-func (s *slot) connected() { s.timer.Reset(slotConnected) }

@@ -114,3 +114,13 @@ func (c *Cache) share(run *Run) {
 	c.shared = append(slices.DeleteFunc(c.shared, run.equals), run)
 	c.shared = slices.Delete(c.shared, 0, max(len(c.shared)-mostShared, 0))
 }
+
+// HasChart reports whether one has been read. A nil Cache has none.
+func (c *Cache) HasChart() bool {
+	if c != nil {
+		for range c.charts.Range {
+			return true
+		}
+	}
+	return false
+}

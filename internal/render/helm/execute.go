@@ -94,6 +94,7 @@ func (r *renderer) execute(ctx context.Context, c *chart.Chart, top common.Value
 	g := newGenerators(ctx, r.Env.Generated, func(v generated.Value) {
 		run.Questions = append(run.Questions, question{Topic: generatedValue, Call: &v.Call, Answer: v.JSON})
 	})
+	g.decoys = r.Env.Decoys
 	files := r.instrument(c, g)
 	maps.Copy(g.funcs, gotemplate.OrderedFuncs())
 	capabilities, _ := top["Capabilities"].(*common.Capabilities)

@@ -31,6 +31,8 @@ type generators struct {
 	budget    gotemplate.Budget
 	recall    generated.Recall
 	recallErr error
+	// decoys is Env.Decoys.
+	decoys bool
 	// made is told of each value, once.
 	made  func(generated.Value)
 	byKey map[string]string
@@ -107,7 +109,7 @@ func (g *generators) wrap(name string, at site) any {
 	signature := reflect.FuncOf(slices.Collect(generate.Type().Ins()), []reflect.Type{result, reflect.TypeFor[error]()}, false)
 	return reflect.MakeFunc(signature, func(args []reflect.Value) []reflect.Value {
 		value := reflect.New(result)
-		text, err := g.result(g.frame().call(name, at, args), generate, args)
+		text, err := g.result(g.frame().call(name, at, args), name, args)
 		if err == nil {
 			// The first run too gets what was stored, or a time would differ in its clock reading.
 			err = json.Unmarshal([]byte(text), value.Interface())
@@ -151,7 +153,7 @@ func (f *frame) count(prefix string, parts []any) string {
 }
 
 // result returns a call's result as JSON.
-func (g *generators) result(call generated.Call, generate reflect.Value, args []reflect.Value) (string, error) {
+func (g *generators) result(call generated.Call, name string, args []reflect.Value) (string, error) {
 	if text, ok := g.byKey[call.Key]; ok {
 		return text, nil
 	}
@@ -166,8 +168,11 @@ func (g *generators) result(call generated.Call, generate reflect.Value, args []
 	if err := cmp.Or(g.recallErr, g.ctx.Err()); err != nil {
 		return "", err
 	}
-	if json.Unmarshal([]byte(text), reflect.New(generate.Type().Out(0)).Interface()) != nil || dueForRenewal(text) {
-		results := generate.Call(args)
+	if json.Unmarshal([]byte(text), reflect.New(reflect.TypeOf(g.sprig[name]).Out(0)).Interface()) != nil || dueForRenewal(text) {
+		results, err := g.generate(name, args)
+		if err != nil {
+			return "", err
+		}
 		if err, failed := reflect.TypeAssert[error](results[len(results)-1]); failed {
 			return "", err
 		}

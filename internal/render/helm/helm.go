@@ -45,6 +45,8 @@ type Env struct {
 	Lookup func(apiVersion, kind, namespace, name string) (map[string]any, error)
 	// Generated is asked each time that a chart generates something. It may be nil.
 	Generated generated.Recall
+	// Decoys says that what is generated anew is only compared, and never applied.
+	Decoys bool
 	// Memo may be nil.
 	Memo *Memo
 	// TemplatesLater leaves the templates of a chart that must wait for the cluster unchecked.
