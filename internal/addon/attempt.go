@@ -19,6 +19,7 @@ import (
 	"garboard.dev/garboard/internal/facts"
 	"garboard.dev/garboard/internal/generated"
 	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/parallel"
 	"garboard.dev/garboard/internal/plan"
 	"garboard.dev/garboard/internal/redact"
 	"garboard.dev/garboard/internal/release"
@@ -190,7 +191,7 @@ func (a *attempt) render(env render.Env) (render.Rendered, diag.Findings) {
 	ctx := a.ctx
 	if limit := a.settings.RenderLimit; limit > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, limit)
+		ctx, cancel = parallel.WithFairTimeout(ctx, limit, parallel.Busy)
 		defer cancel()
 	}
 	rendered, findings := render.Render(ctx, a.Spec, env)

@@ -20,6 +20,7 @@ import (
 	"garboard.dev/garboard/internal/management"
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/outcome"
+	"garboard.dev/garboard/internal/parallel"
 )
 
 // Pool starts the workers of all clusters.
@@ -32,7 +33,7 @@ type Pool struct {
 
 // NewPool takes what asks for a reconcile of a cluster, and what names the member that keeps the cluster with a UID, if that is not m.
 func NewPool(h *hub.Hub, wake func(types.NamespacedName), senior func(ctx context.Context, m member.Member, uid string) string) *Pool {
-	return &Pool{hub: h, wake: wake, senior: senior, starts: startLimiter{semaphore.NewWeighted(int64(startsPerCore * runtime.GOMAXPROCS(0))), coresAreBusy}}
+	return &Pool{hub: h, wake: wake, senior: senior, starts: startLimiter{semaphore.NewWeighted(int64(startsPerCore * runtime.GOMAXPROCS(0))), parallel.Busy}}
 }
 
 // Cluster is what runs for one cluster. Its workers do all that may be slow, so that a dead cluster delays no other.

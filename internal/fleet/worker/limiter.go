@@ -2,8 +2,6 @@ package worker
 
 import (
 	"context"
-	"runtime"
-	"runtime/metrics"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -36,12 +34,6 @@ func weightOf(sources []addon.Source) int64 {
 		return chartWeight
 	}
 	return 1
-}
-
-func coresAreBusy() bool {
-	waiting := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
-	metrics.Read(waiting)
-	return waiting[0].Value.Uint64() >= uint64(runtime.GOMAXPROCS(0))
 }
 
 // slot is a worker's share of the limit. release may be called any number of times.
