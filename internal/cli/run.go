@@ -88,11 +88,9 @@ func (t *target) runSources(ctx context.Context, sources *sourceFlags, policy *p
 	defer cancel()
 	defer collectLess()()
 	client, connectErr := t.connect()
-	var headStart *pipeline.HeadStart
 	if connectErr == nil {
 		defer client.Close()
-		headStart = pipeline.StartEarly(ctx, client, t.inventoryNamespace)
-		defer headStart.Stop()
+		go client.Warm(ctx)
 	}
 	sources.settings.Adopt = policy.adopt
 	sources.settings.TemplatesLater = connectErr == nil
@@ -114,7 +112,6 @@ func (t *target) runSources(ctx context.Context, sources *sourceFlags, policy *p
 	waiting.Connected() // Only a try that fails is worth a line here.
 	job := l.spareMoved(ctx, client, t.job(l, policy), waiting.Pass)
 	waiting.Stop()
-	job.HeadStart = headStart
 	result := t.run(ctx, client, job)
 	result.Warnings = append(result.Warnings, l.Warnings[known:]...)
 	result.Warnings = slices.DeleteFunc(result.Warnings, func(warning diag.Problem) bool { return slices.Contains(l.printed, warning) })

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"net/http/httptrace"
 	"strings"
 	"time"
 
@@ -30,8 +31,14 @@ func (c *Client) Probe(ctx context.Context, limit time.Duration) error {
 // Ready asks as Probe does, and waits as long as for any other answer: a slow server is not a restarting one.
 func (c *Client) Ready(ctx context.Context) bool { return c.Probe(ctx, c.timeout) == nil }
 
-// MayPrompt reports whether its first request runs a credential plugin, which may ask the user something.
-func (c *Client) MayPrompt() bool {
-	_, plugin := c.rest.Client.Transport.(cancelable)
-	return plugin
+// Warm opens the connection, so that the handshake can overlap with other work. It sends nothing over
+// HTTP/2; over HTTP/1.1 a probe may get out, and the connection is not kept.
+// With a credential plugin it does nothing, because that may ask the user something.
+func (c *Client) Warm(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if _, plugin := c.rest.Client.Transport.(cancelable); !plugin {
+		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { cancel() }})
+		c.rest.Get().AbsPath("/readyz").MaxRetries(0).Do(ctx)
+	}
 }

@@ -34,7 +34,6 @@ type gate struct {
 	namespace   string
 	admit       func(context.Context) error
 	withHistory bool
-	headStart   *HeadStart
 
 	// store and histories are read when the gate first opens, and again if store is set to nil.
 	store     *inventory.Store
@@ -69,12 +68,6 @@ func (g *gate) open(ctx context.Context) (*cluster.Kinds, *outcome.Blocker) {
 }
 
 func (g *gate) try(ctx context.Context) (*cluster.Kinds, error) {
-	h := g.headStart
-	g.headStart = nil
-	if h.standsFor(g) {
-		g.store, g.histories = h.gate.store, h.gate.histories
-		return h.kinds, h.err
-	}
 	limit := shortProbe
 	if g.failures%4 == 3 {
 		limit = longProbe

@@ -37,8 +37,6 @@ type Job struct {
 	Options work.Options
 	// Linter, if set, adds the findings of `garboard check` to the warnings.
 	Linter *Linter
-	// HeadStart, if set, serves one Run.
-	HeadStart *HeadStart
 
 	// Admit, if set, is part of the gate. A *diag.Problem from it fails the run.
 	Admit func(context.Context) error
@@ -74,7 +72,7 @@ type Run struct {
 func New(client *cluster.Client, job Job) *Run {
 	job.Options.InventoryNamespace = cmp.Or(job.Options.InventoryNamespace, inventory.DefaultNamespace)
 	r := &Run{job: job, client: client, rivals: rivals{}}
-	r.gate = gate{client: client, namespace: job.Options.InventoryNamespace, admit: job.Admit, withHistory: job.Options.Mode != work.Status, headStart: job.HeadStart}
+	r.gate = gate{client: client, namespace: job.Options.InventoryNamespace, admit: job.Admit, withHistory: job.Options.Mode != work.Status}
 	r.newEngine()
 	return r
 }
