@@ -193,3 +193,29 @@ func TestMissingRightFailsOnASlowLink(t *testing.T) {
 	s.apply(manifest("v1", "ServiceAccount", "a", ""), "--kubeconfig", kubeconfig, "--as", "slow", "--inventory-namespace", s.name, "--timeout", "40s").
 		exits(1).says("1 failed", "Have that right granted")
 }
+
+func TestOneObjectFindsOutThatANewKindIsNotServedYet(t *testing.T) {
+	s := shared(t)
+	var passes, refused atomic.Int32
+	kubeconfig := s.Proxy(t, func(server http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/api" && refused.Load() > 0 {
+				passes.Add(1)
+			}
+			if r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/things/") && passes.Load() == 0 {
+				refused.Add(1)
+				http.NotFound(w, r)
+				return
+			}
+			server.ServeHTTP(w, r)
+		})
+	})
+	source := []string{namespace, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: things.NS.example.com}, spec: {
+  group: NS.example.com, scope: Namespaced, names: {kind: Thing, plural: things}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}
+`}
+	for _, name := range strings.Fields("a b c d e f") {
+		source = append(source, manifest("NS.example.com/v1", "Thing", name, ""))
+	}
+	s.apply(docs(source...), "--kubeconfig", kubeconfig).exits(0).says("8 created")
+	want(t, "the refused writes", refused.Load(), 1)
+}

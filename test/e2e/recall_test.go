@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -109,4 +110,15 @@ addons:
 		apply().exits(0).neverSays(forgedFile)
 		s.wantField("configmaps/main", "data "+c.field, "b")
 	}
+}
+
+func TestBrokenTemplateShowsWhetherOrNotTheServerAnswers(t *testing.T) {
+	s := shared(t)
+	s.write("chart/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0")
+	s.write("chart/"+realFile, "# The next line lacks its end.\n{{ if .Values.on }}")
+	down := s.Proxy(t, func(http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })
+	})
+	s.writesNothing(s.apply(filepath.Join(s.dir, "chart")), 1).says(realFile + ":2")
+	s.apply(filepath.Join(s.dir, "chart"), "--kubeconfig", down).exits(1).says(realFile + ":2")
 }
