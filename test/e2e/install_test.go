@@ -38,12 +38,12 @@ func TestKustomizeBuildsWhatInstallPrints(t *testing.T) {
 		kustomization, flags string
 		objects              int
 	}{
-		{"resources: [deploy]", "", 9},
-		{"resources: [deploy/crds]", "--crds-only", 2},
+		{"resources: [deploy]", "", 12},
+		{"resources: [deploy/crds]", "--crds-only", 3},
 		{"resources: [deploy/openstack]", "--openstack --assign-class=off", 9},
 		{"resources: [deploy/openstack]\ncomponents: [deploy/openstack-webhook]", "--openstack", 13},
 		{"resources: [deploy/openstack]\ncomponents: [deploy/openstack-policy]", "--openstack --assign-class=policy", 11},
-		{"resources: [deploy]" + image + host, "--image example.com:5000/garboard:v1 --host-network", 9},
+		{"resources: [deploy]" + image + host, "--image example.com:5000/garboard:v1 --host-network", 12},
 		{"resources: [deploy/openstack]" + image + "\ncomponents: [deploy/host-network, deploy/openstack-webhook]", "--openstack --image example.com:5000/garboard:v1 --host-network", 13},
 	} {
 		if err := os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(c.kustomization), 0o600); err != nil {
