@@ -8,7 +8,9 @@ import (
 	"strconv"
 	"time"
 
+	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/test/fleetlab"
+	"garboard.dev/garboard/test/sandbox"
 	"garboard.dev/garboard/test/simulated"
 	"garboard.dev/garboard/test/testenv"
 )
@@ -145,7 +147,7 @@ func (h *holding) change(ctx context.Context) error {
 // usage is what the controller has spent in some time.
 type usage struct {
 	seconds, cpuSeconds float64
-	// requests is those to the clusters. writes includes the management cluster.
+	// requests is those to the clusters. writes includes the management cluster, but for the set's heartbeats.
 	requests, writes float64
 	metrics          map[string]float64
 }
@@ -161,7 +163,11 @@ func (h *holding) during(ctx context.Context, do func() error) (u usage, _ error
 		mark := c.Mark()
 		counts = append(counts, func() error {
 			all, err := c.RequestsSince(mark)
-			if u.writes += float64(len(all.From("garboard/").Writes())); c != h.Management {
+			writes := all.From("garboard/").Writes()
+			ofSets := writes.Where(func(r sandbox.Request) bool { return r.Resource == "addonsets" && r.Subresource == "status" })
+			heartbeats := min(len(ofSets), 1+int(u.seconds/conditions.BeatInterval.Seconds()))
+			u.writes += float64(len(writes) - heartbeats)
+			if c != h.Management {
 				u.requests += float64(len(all.From("garboard/")))
 			}
 			return err

@@ -39,8 +39,10 @@ func weightOf(sources []addon.Source) int64 {
 // slot is a worker's share of the limit. release may be called any number of times.
 type slot struct {
 	release func()
-	// connectedAt is nil until the cluster has answered.
-	connectedAt atomic.Pointer[time.Time]
+	busy    func() bool
+	// due is when it goes, unless the cores are busy, and last when it goes anyway.
+	due  atomic.Pointer[time.Time]
+	last time.Time
 }
 
 // acquire returns nil if ctx ends first.
@@ -49,13 +51,14 @@ func (l startLimiter) acquire(ctx context.Context, weight int64) *slot {
 		return nil
 	}
 	var released atomic.Bool
-	s := &slot{release: sync.OnceFunc(func() {
+	s := &slot{busy: l.busy, last: time.Now().Add(slotBusy), release: sync.OnceFunc(func() {
 		released.Store(true)
 		l.slots.Release(weight)
 	})}
+	s.due.Store(new(time.Now().Add(slotUnconnected)))
 	var review func()
 	review = func() {
-		if more := s.timeLeft(l.busy); more > 0 && !released.Load() {
+		if more := s.timeLeft(); more > 0 && !released.Load() {
 			time.AfterFunc(more, review)
 		} else {
 			s.release()
@@ -65,17 +68,19 @@ func (l startLimiter) acquire(ctx context.Context, weight int64) *slot {
 	return s
 }
 
-func (s *slot) timeLeft(busy func() bool) time.Duration {
-	since := s.connectedAt.Load()
-	switch {
-	case since == nil:
-		return 0
-	case time.Since(*since) < slotConnected:
-		return slotConnected - time.Since(*since)
-	case time.Since(*since) < slotBusy && busy():
+func (s *slot) timeLeft() time.Duration {
+	left := time.Until(*s.due.Load())
+	if left <= 0 && time.Now().Before(s.last) && s.busy() {
 		return busyInterval
 	}
-	return 0
+	return left
 }
 
-func (s *slot) connected() { s.connectedAt.Store(new(time.Now())) }
+func (s *slot) connected() { s.due.Store(new(time.Now().Add(slotConnected))) }
+
+// passed ends a first pass. One that found no server may only have been starved, and has all its work before it.
+func (s *slot) passed(gated bool) {
+	if !gated || !s.busy() {
+		s.release()
+	}
+}

@@ -16,11 +16,13 @@ func TestFullLimiterAdmitsTheNextWorker(t *testing.T) {
 		wait    time.Duration
 		busyFor time.Duration
 	}{
-		"when one leaves":                {func(p *slot) { time.AfterFunc(time.Millisecond, p.release) }, time.Millisecond, time.Hour},
-		"when one does not connect":      {func(*slot) {}, slotUnconnected, time.Hour},
-		"when one connects, but is slow": {(*slot).connected, slotConnected, 0},
-		"when the cores have time again": {(*slot).connected, 10 * time.Second, 10 * time.Second},
-		"when they never have":           {(*slot).connected, slotBusy, time.Hour},
+		"when one leaves":                     {func(p *slot) { time.AfterFunc(time.Millisecond, p.release) }, time.Millisecond, time.Hour},
+		"when one does not connect":           {func(*slot) {}, slotUnconnected, 0},
+		"when one finds no server":            {func(s *slot) { s.passed(true) }, 0, 0},
+		"when that may be for lack of a core": {func(s *slot) { s.passed(true) }, 10 * time.Second, 10 * time.Second},
+		"when one connects, but is slow":      {(*slot).connected, slotConnected, 0},
+		"when the cores have time again":      {(*slot).connected, 10 * time.Second, 10 * time.Second},
+		"when they never have":                {(*slot).connected, slotBusy, time.Hour},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -78,7 +78,7 @@ func (p *Pool) start(c *Cluster, m member.Member, id Identity, w *worker) {
 		}
 		defer slot.release()
 		report := func(r keeper.Report) {
-			slot.release()
+			slot.passed(r.Gated)
 			news := w.note(r)
 			if news {
 				p.wake(m.NamespacedName)
