@@ -176,6 +176,8 @@ type AddonBindingStatus struct {
 	Unchecked bool `json:"unchecked,omitempty"`
 	// AwaitsTurn lists the changes that wait for the cluster's next turn, other than a new revision.
 	AwaitsTurn []string `json:"awaitsTurn,omitempty"`
+	// Rotated says that all of those are new values of Secrets.
+	Rotated bool `json:"rotated,omitempty"`
 	// AwaitsTurnSince is when that list last changed.
 	AwaitsTurnSince *metav1.MicroTime `json:"awaitsTurnSince,omitempty"`
 	// Addons has each add-on as it was last seen.

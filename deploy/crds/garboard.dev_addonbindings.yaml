@@ -550,6 +550,9 @@ spec:
                 description: Revision is the last that reached the cluster.
                 format: int64
                 type: integer
+              rotated:
+                description: Rotated says that all of those are new values of Secrets.
+                type: boolean
               since:
                 description: Since is when State began.
                 format: date-time

@@ -13,6 +13,7 @@ import (
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/crs"
+	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/report"
 )
@@ -57,6 +58,9 @@ func (m *management) sets(ctx context.Context, arguments []string) ([]report.Set
 	if err != nil && !addonset.Unavailable(err) {
 		return nil, err
 	}
+	if apierrors.IsForbidden(err) {
+		m.warnOfUnread(ctx)
+	}
 	if len(arguments) > 0 {
 		sets, err = m.named(ctx, slices.Concat(sets, wide), arguments)
 	} else {
@@ -98,4 +102,19 @@ func (m *management) bindings(ctx context.Context, everywhere bool) ([]v1alpha1.
 	}
 	err := m.client.List(ctx, &all, client.InNamespace(m.namespace))
 	return all.Items, err
+}
+
+// warnOfUnread is for an identity that may not read ClusterAddonSets.
+func (m *management) warnOfUnread(ctx context.Context) {
+	var warnings diag.Problems
+	bindings, _ := m.bindings(ctx, false) // The caller lists them again, and tells of an error.
+	for _, b := range bindings {
+		if b.Spec.SetKind == v1alpha1.KindClusterAddonSet {
+			warnings.Note(diag.Problem{
+				Message: "ClusterAddonSet " + b.Spec.Set + " has clusters in namespace " + b.Namespace + ", but you may not read it",
+				Hint:    "`kubectl get addonbindings -n " + b.Namespace + "` shows how they stand.",
+			})
+		}
+	}
+	printer(m.Err).Warnings(warnings)
 }

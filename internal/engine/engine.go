@@ -187,6 +187,10 @@ func (r *Run) order() {
 		served = r.kinds.Find
 	}
 	ordered, _ := r.state.Input.Order(served)
+	// Of two add-ons that clash over an object, the later fails. That must not be the one that has it.
+	if len(ordered.Faults) > 0 && r.state.Isolate && r.state.Store != nil {
+		ordered, _ = r.state.Input.HeldFirst(r.state.Store.Claims).Order(served)
+	}
 	r.state.SetPlan(ordered)
 }
 

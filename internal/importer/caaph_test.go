@@ -61,6 +61,7 @@ func TestImportedTemplateGivesTheSameValues(t *testing.T) {
 		"{{ range .InfraCluster.spec.subnets }}\n{{ .name }}: {{ if .gateway }}{{ .gateway.id }}{{ else }}none{{ end }}{{ end }}",
 		"{{ $root := . }}{{ with .ControlPlane.spec }}v: {{ semverCompare \">=1.30\" .version }} {{ $root.Cluster.metadata.name }}{{ end }}",
 		"{{ define \"n\" }}{{ .Cluster.metadata.name | upper }}{{ end }}a: {{ template \"n\" . }}\nb: {{ (index . \"ControlPlane\").spec.version }} {{ hasKey . \"InfraCluster\" }}",
+		`a: {{ index . "Cluster" "metadata" "name" }}`,
 		"a: .Cluster {{ \"}} .Cluster\" }} {{/* it's .Values */}}{{ (semver .ControlPlane.spec.version).Minor }}\nb: ${vars.x} ${cluster.name} $HOME\tc",
 	} {
 		var original strings.Builder
@@ -111,6 +112,7 @@ func TestCAAPHSettings(t *testing.T) {
 		"clusterctl":          {docs("a: {b: ${X}}", proxy("${N}-a", "version: ${V:=1.0}\nvaluesTemplate: |\n  a: \"${I:-\"\"}\" ")), 0, `name: "${N}-a"|"${V:=1.0}"|a: "${I:-""}" ` + "\n", ""},
 		"random":              {proxy("a", named+"valuesTemplate: 'a: {{ randAlphaNum 8 }}'"), 3, "suspend: true", "randAlphaNum"},
 		"unknown object":      {proxy("a", named+"valuesTemplate: 'a: {{ .Machines }}'"), 3, "suspend: true", "names .Machines"},
+		"an older field":      {proxy("a", named+"valuesTemplate: '{{ if .Cluster.spec.topology.class }}a: b{{ end }}'"), 3, "suspend: true", "reads .topology.class"},
 		"no hooks":            {proxy("a", named+"options: {disableHooks: true}"), 3, "suspend: true", "a set runs a chart's hooks"},
 		"unknown setting":     {proxy("a", named+"tlsConfig: {insecureSkipTLSVerify: true}"), 3, "", "tlsConfig.insecureSkipTLSVerify is not carried over"},
 		"login":               {proxy("a", named+"credentials: {secret: {name: s}, key: config.json}\ntlsConfig: {caSecret: {name: s}}"), 0, "secretRef: {name: s}", ""},

@@ -23,6 +23,9 @@ import (
 // A plugin that has failed is left alone for pluginPause, since a new cluster is asked three times a second.
 const pluginTimeout, pluginPause = 20 * time.Second, 5 * time.Second
 
+// ErrPlugin begins the refusal of a plugin.
+var ErrPlugin = errors.New("holds a kubeconfig with an exec plugin")
+
 // Plugin is a program that the controller's operator lets some namespaces' kubeconfigs get tokens from.
 type Plugin struct {
 	Namespaces []string
@@ -62,7 +65,7 @@ func (p Plugin) argsFor(entry types.NamespacedName) (args []string) {
 
 // pluginFor returns the operator's command that a kubeconfig asks for. Nothing that the kubeconfig states is run or passed on.
 func pluginFor(asked *api.ExecConfig, entry types.NamespacedName, plugins []Plugin) (*tokenCommand, error) {
-	refusal := errors.New("holds a kubeconfig with an exec plugin that the controller's --credential-plugin does not allow in this namespace")
+	refusal := fmt.Errorf("%w that --credential-plugin does not allow in this namespace", ErrPlugin)
 	for _, p := range plugins {
 		if filepath.Base(p.Path) != filepath.Base(asked.Command) || !slices.Contains(p.Namespaces, entry.Namespace) {
 			continue
@@ -71,7 +74,7 @@ func pluginFor(asked *api.ExecConfig, entry types.NamespacedName, plugins []Plug
 		if len(asked.Env) == 0 && (len(asked.Args) == 0 || slices.Equal(asked.Args, args)) {
 			return &tokenCommand{path: p.Path, args: args, beta: strings.HasSuffix(asked.APIVersion, "/v1beta1")}, nil
 		}
-		refusal = fmt.Errorf("holds a kubeconfig whose exec plugin %s has args or env other than the controller's; leave both out", filepath.Base(p.Path))
+		refusal = fmt.Errorf("%w whose args or env are other than those of --credential-plugin; leave both out", ErrPlugin)
 	}
 	return nil, refusal
 }

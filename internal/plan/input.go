@@ -126,3 +126,18 @@ func (in *Input) Secrets(live ...map[string]any) *redact.Values {
 	}
 	return redact.Find(objects, in.Hidden, names)
 }
+
+// HeldFirst returns the input with the manifests in front whose objects their add-ons hold already.
+func (in *Input) HeldFirst(holds func(addon string, id object.ID) bool) *Input {
+	sorted := Join(in)
+	var held, others []*Manifest
+	for _, m := range in.Manifests {
+		if holds(m.Addon, m.NamespacedID()) || holds(m.Addon, m.Source.ID()) {
+			held = append(held, m)
+		} else {
+			others = append(others, m)
+		}
+	}
+	sorted.Manifests = slices.Concat(held, others)
+	return sorted
+}

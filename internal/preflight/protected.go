@@ -30,7 +30,9 @@ func (c Checker) checkProtected(ctx context.Context, addon string) (problems dia
 		}
 	}
 	for _, it := range s.ItemsOf(addon) {
-		if !mayShare(it) {
+		// An entry can only be from before the other add-on came.
+		hadFirst := it.Live != nil && s.Store.Claims(addon, it.ID) && it.SameContent()
+		if !hadFirst && !mayShare(it) {
 			check(it.Step, it.Live)
 		}
 	}

@@ -108,6 +108,7 @@ func Decide(in Input) Decision {
 	} else {
 		d.advance()
 	}
+	d.rotate()
 	return d.out
 }
 
@@ -187,6 +188,7 @@ func (d *decider) outOfTurn(c Cluster) {
 		}
 	case follows || d.goesBack(c) || (spec.Leave && !c.Left):
 		d.giveTurn(c, d.Target)
+	case !Begun(spec) && rotates(c) && !d.Held:
 	case !Begun(spec) && !d.undoes(c) && (d.Held || d.out.Halt != nil || phase == Due):
 		d.withdraw(c)
 	}

@@ -58,6 +58,16 @@ func relabelled(c *rollout.Cluster) {
 	c.Binding.Status.AwaitsTurn, c.Binding.Status.AwaitsTurnSince = []string{"a label"}, new(metav1.NewMicroTime(epoch))
 }
 
+func rotated(c *rollout.Cluster) { relabelled(c); c.Binding.Status.Rotated = true }
+
+// hurtByInput has been harmed in a turn that left it at revision 1.
+func hurtByInput(c *rollout.Cluster) {
+	c.Binding.Spec.Turn = 1
+	rollout.Begin(c.Binding, v1alpha1.Census{})
+	rollout.Arrive(c.Binding.Spec, &c.Binding.Status, epoch)
+	c.Binding.Status.Broken = true
+}
+
 // told reads "STATE REASON: CLUSTER=REVISION/TURN -UNBOUND", with the last good revision in brackets if it has changed.
 func told(in rollout.Input, d rollout.Decision) string {
 	text := strings.TrimSpace(string(d.State)+" "+cmp.Or(d.Waiting, &v1alpha1.Wait{}).Reason) + ":"
@@ -128,6 +138,15 @@ func TestDecisions(t *testing.T) {
 		"a window":                       {nil, nil, []option{func(in *rollout.Input) { in.Stages[0].OpensAt = minute(5) }}, "Progressing OutsideWindow:"},
 		"those that return":              {nil, nil, []option{rolledOut}, "Progressing: a=2/1"},
 		"one that returns is harmed":     {[]trait{passed}, []trait{broken}, []option{rolledOut}, "Halted: [1]"},
+		"a Secret in a halt":             {[]trait{broken}, []trait{rotated}, []option{halted}, "Halted: b=1/1"},
+		"its turn stands":                {[]trait{broken}, []trait{rotated, func(c *rollout.Cluster) { c.Binding.Spec.Turn = 1 }}, []option{halted}, "Halted:"},
+		"a label in a halt":              {[]trait{broken}, []trait{relabelled}, []option{halted}, "Halted:"},
+		"a Secret in a hold":             {nil, []trait{rotated}, []option{held}, "Progressing Held:"},
+		"a Secret before an approval":    {[]trait{passed}, []trait{rotated}, []option{func(in *rollout.Input) { in.Stages[1].NeedsApproval = true }}, "Progressing AwaitingApproval: b=1/1"},
+		"a Secret before its window":     {[]trait{passed}, []trait{rotated}, []option{func(in *rollout.Input) { in.Stages[1].OpensAt = minute(5) }}, "Progressing OutsideWindow:"},
+		"a Secret under a pin":           {[]trait{passed}, []trait{rotated, pinned}, []option{rolledOut}, "Complete: b=1/1"},
+		"a Secret with no place":         {[]trait{changing}, []trait{rotated, pinned}, nil, "Progressing:"},
+		"a Secret that has done harm":    {[]trait{hurtByInput}, []trait{rotated}, []option{atFirst}, "Halted:"},
 		"labels change":                  {[]trait{relabelled}, []trait{relabelled}, []option{atFirst}, "Progressing: a=1/1"},
 		"the label is the cure":          {[]trait{broken, relabelled}, []trait{relabelled}, []option{halted}, "Halted: a=2/2"},
 		"one leaves a set that clears":   {nil, []trait{left}, []option{clears}, "Progressing: b=1/1 leaves"},

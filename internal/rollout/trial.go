@@ -72,6 +72,11 @@ func hadBefore(b *v1alpha1.AddonBinding) int64 {
 	return b.Status.Revision
 }
 
+// keepsRevision reports whether a binding's last turn has changed only its cluster's inputs.
+func keepsRevision(spec v1alpha1.AddonBindingSpec) bool {
+	return spec.Baseline != nil && spec.Baseline.From == spec.Revision && spec.Baseline.Revision == spec.Revision
+}
+
 // best is an earlier census, with the workloads and the ready pods that have come since.
 func best(earlier, now v1alpha1.Census) *v1alpha1.Census {
 	merged := earlier.DeepCopy()
@@ -125,7 +130,7 @@ func Arrive(spec v1alpha1.AddonBindingSpec, status *v1alpha1.AddonBindingStatus,
 	status.Revision, status.Turn = spec.Revision, spec.Turn
 	status.Sound, status.Broken, status.Passed = false, false, false
 	status.Harm, status.Unproven = "", ""
-	status.AwaitsTurn = nil
+	status.AwaitsTurn, status.Rotated = nil, false
 	status.SoundChangedAt = new(metav1.NewMicroTime(now))
 }
 
@@ -185,22 +190,27 @@ func compare(now *v1alpha1.AddonBindingStatus, census v1alpha1.Census, baseline 
 		whole = whole && before.UnreadyNodes == 0 && mostMissing(*before) == 0
 	}
 	for _, a := range now.Addons {
+		// With the same revision, what does not render is the fault of this cluster's inputs. Nothing was written.
+		if baseline.From == baseline.Revision && baseline.From != 0 && onlyFor(a, diag.Source) {
+			continue
+		}
 		var before v1alpha1.AddonBaseline
 		if i := slices.IndexFunc(baseline.Addons, func(b v1alpha1.AddonBaseline) bool { return b.Name == a.Name }); i >= 0 {
 			before = baseline.Addons[i]
 		}
 		failed = failed || (a.State == v1alpha1.StateFailed && (a.Unready > before.Unready || failure(a) != before.Failure))
 		// A cluster that was not whole, such as one with a dead node, may gain objects that are not ready either.
-		if a.Unready > before.Unready && (whole || a.Ready < before.Ready) && !lacksValue(a) {
+		// An add-on that waits for a value has not been changed.
+		if a.Unready > before.Unready && (whole || a.Ready < before.Ready) && !onlyFor(a, diag.ValueMissing) {
 			harm = cmp.Or(harm, "more objects of add-on "+a.Name+" are not ready")
 		}
 	}
 	return failed, harm
 }
 
-// lacksValue reports whether an add-on only waits for a value of its cluster's own. It has not been changed, so it has done no harm.
-func lacksValue(a v1alpha1.AddonStatus) bool {
-	return len(a.Causes) > 0 && !slices.ContainsFunc(a.Causes, func(c v1alpha1.Cause) bool { return c.Code != string(diag.ValueMissing) })
+// onlyFor reports whether an add-on is held up for one reason alone.
+func onlyFor(a v1alpha1.AddonStatus, code diag.Code) bool {
+	return len(a.Causes) > 0 && !slices.ContainsFunc(a.Causes, func(c v1alpha1.Cause) bool { return c.Code != string(code) })
 }
 
 // fewerPods names the first workload that has lost ready pods, or else says that nodes have.

@@ -96,7 +96,8 @@ func TestClusterAddonSets(t *testing.T) {
 
 	for name, tell := range map[string]func(platformStory){
 		"OneRollout": oneRolloutOverNamespaces, "Protection": tenantsLeaveThePlatformAlone,
-		"DependsOn": dependsOnCrossesSets, "Reach": namespacesDecideTheReach, "CloudController": eachClusterGetsItsOwnCloudController,
+		"DependsOn": dependsOnCrossesSets, "Reach": namespacesDecideTheReach,
+		"TenantsOwn": whatIsATenantsStaysItsOwn, "CloudController": eachClusterGetsItsOwnCloudController,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -238,6 +239,14 @@ func namespacesDecideTheReach(p platformStory) {
 	label(p.grey, p.name)
 	p.awaitVersions("1 1 1")
 	p.awaitWide("Ready", "all 3 clusters")
+
+	// Blue's second entry leads to red's cluster. It writes nothing there, and clears nothing when it goes.
+	p.blue.register("copy", p.a, "")
+	p.blue.awaitBinding(p.name, "copy", "Unreachable", "the same cluster as "+p.red.name+"/main")
+	p.blue.put(strings.Replace(p.blue.entry("copy", p.a.ownKubeconfig(), ""), "env: prod", "env: none", 1))
+	p.awaitWide("Ready", "all 3 clusters")
+	p.keepsVersions("1 1 1")
+
 	label(p.red, "other")
 	p.awaitVersions("- 1 1")
 	p.awaitWide("Ready", "all 2 clusters")
@@ -293,7 +302,46 @@ func eachClusterGetsItsOwnCloudController(p platformStory) {
 	})
 	want(t, "red's configuration", conf(p.a), "[Global]\npassword=rotated-hunter2\n")
 	want(t, "the writes to blue's cluster", fmt.Sprint(verbs(elsewhere.Writes())), "[]")
+
+	// A pin does not keep a cluster from its new credential.
+	p.fleet("pin", p.name, p.red.name+"/main").exits(0)
+	p.red.put(credential("pinned-hunter2"))
+	eventually(t, "red has the new password", func() bool { return strings.Contains(conf(p.a), "pinned-hunter2") })
 	want(t, "the revision", p.wide().Status.Revision, 1)
 	shown := p.kubectl("get", "clusteraddonsets,addonbindings,events", "-A", "-o", "yaml")
 	want(t, "whether the management cluster shows a password", strings.Contains(shown, "hunter2"), false)
+}
+
+func whatIsATenantsStaysItsOwn(p platformStory) {
+	sized := func(tenant *fleetStory, cluster *story, size string) {
+		tenant.register("main", cluster, ", size: '"+size+"'")
+	}
+	sized(p.red, p.a, "1")
+	sized(p.blue, p.b, "1")
+	sizing := manifest("v1", "Service", "sized", `spec: {ports: [{port: "${cluster.labels.size:int}"}]}`)
+	p.red.put(p.ofTenant(sourceOf("own", namespace, configMap("first", "k: tenant")), addonSet("own", app("own"), ""))...)
+	p.red.awaitSet("own", "Ready")
+	p.put(version("1", sizing), clusterSet(app("app"), "rollout: {maxUnavailable: 1}"))
+	p.awaitWide("Ready")
+
+	// A value with which the add-on does not render holds up no other tenant.
+	sized(p.blue, p.b, "large")
+	p.blue.awaitBinding(p.name, "main", "Failed", "cluster.labels.size")
+	sized(p.red, p.a, "2")
+	p.a.becomes("service/sized", "spec ports 0 port", "2")
+	want(p.t, "the halts", p.wide().Status.Halts, 0)
+	sized(p.blue, p.b, "3")
+	p.b.becomes("service/sized", "spec ports 0 port", "3")
+	p.awaitWide("Ready")
+
+	p.put(version("2", sizing, configMap("first", "k: platform")))
+	p.red.awaitBinding(p.name, "main", "Failed", "ConfigMap "+p.name+"/first")
+	p.a.remove("configmap/first")
+	p.a.becomes("configmap/first", "data k", "tenant")
+	p.red.awaitSet("own", "Ready")
+
+	p.put(manifest("rbac.authorization.k8s.io/v1", "ClusterRole", "NS", "rules: [{apiGroups: [garboard.dev], resources: [addonsets, addonbindings], verbs: [get, list]}]"))
+	p.red.kubectl("create", "rolebinding", "tenant", "--clusterrole", p.name, "--user", "red")
+	command(p.t, "fleet", "status", "-n", p.red.name, "--kubeconfig", p.KubeconfigFor(p.t, "red")).exits(0).
+		says("ClusterAddonSet " + p.name + " has clusters in namespace " + p.red.name + ", but you may not read it").neverSays(p.blue.name)
 }

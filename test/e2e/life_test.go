@@ -224,6 +224,7 @@ func TestClusterLosesItsLoadBalancersBeforeItsMachines(t *testing.T) {
 	f.put(addonSet("base", app("app"), asks), balancer("foreign"), manifest("v1", "Service", "inner", "spec: {ports: [{port: 80}]}"))
 	f.awaitMark("Machine", "worker", machineHook, "garboard")
 
+	f.deleteCopies()
 	f.deletePausedThenResume()
 	for _, name := range []string{"owned", "foreign"} {
 		eventually(t, name+" is being deleted", func() bool { return f.get("service/"+name).GetDeletionTimestamp() != nil })
@@ -245,6 +246,23 @@ func TestClusterLosesItsLoadBalancersBeforeItsMachines(t *testing.T) {
 	f.awaitMark("Machine", "stuck", machineHook, "-")
 
 	f.uninstallLiftsHooks(controller)
+}
+
+// deleteCopies deletes Clusters whose kubeconfigs lead to that of a. Afterwards a's node says whose it is.
+func (f *fleetStory) deleteCopies() {
+	node := "{apiVersion: v1, kind: Node, metadata: {name: worker, annotations: {cluster.x-k8s.io/cluster-namespace: NS, cluster.x-k8s.io/cluster-name: a}}}"
+	for _, c := range [][2]string{{"copy", "which is also the entry " + f.name + "/a"}, {"second-copy", "whose nodes are those of " + f.name + "/a"}} {
+		name, why := c[0], c[1]
+		f.put(f.capiKubeconfig(name, f.story))
+		f.putCluster(name, "")
+		f.putMachine(name, name)
+		f.awaitMark("Machine", name, machineHook, "garboard")
+		f.must(f.api.Delete(f.t.Context(), f.ofClusterAPI("Cluster", name)))
+		f.awaitEvent("no Service is deleted, because its kubeconfig leads to another cluster, " + why)
+		f.awaitMark("Machine", name, machineHook, "-")
+		f.has("service/owned", "service/foreign")
+		f.put(node)
+	}
 }
 
 func (f *fleetStory) deletePausedThenResume() {

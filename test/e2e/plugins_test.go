@@ -45,8 +45,8 @@ func TestOnlyTheOperatorAllowsCredentialPlugins(t *testing.T) {
 	f.fleet("diff", f.path(version("2")), allowed).exits(1).says("on 2 clusters: a, b")
 
 	for name, c := range map[string]struct{ exec, cause string }{
-		"borrowed": {"command: cloud, args: [token, NS, a]", "other than the controller's"},
-		"with-env": {"command: cloud, env: [{name: EXTRA, value: smuggled}]", "other than the controller's"},
+		"borrowed": {"command: cloud, args: [token, NS, a]", "other than those of"},
+		"with-env": {"command: cloud, env: [{name: EXTRA, value: smuggled}]", "other than those of"},
 		"foreign":  {"command: theirs", "does not allow in this namespace"},
 		"own-path": {"command: " + program("own"), "does not allow in this namespace"},
 		"failing":  {"command: cloud", "the credential plugin cloud failed with exit status 1"},

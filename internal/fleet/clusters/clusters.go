@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"garboard.dev/garboard/api/v1alpha1"
+	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/fleet/hub"
 	"garboard.dev/garboard/internal/fleet/life"
 	"garboard.dev/garboard/internal/fleet/worker"
@@ -24,11 +25,8 @@ import (
 	"garboard.dev/garboard/internal/revision"
 )
 
-// Bindings are found by these.
-const (
-	byCluster    = "cluster"
-	ByClusterUID = "clusterUID"
-)
+// byCluster is an index of bindings.
+const byCluster = "cluster"
 
 // BindingGrace is how long a new cluster waits for the bindings of all its sets. Only in one
 // run can a Service of one set be kept from the address that another states.
@@ -57,8 +55,8 @@ func Setup(ctx context.Context, h *hub.Hub, kinds ...Kind) error {
 	r.pool = worker.NewPool(h, waker.Wake, r.senior)
 	r.hooks = life.New(h, r.pool, waker.Wake)
 	for name, index := range map[string]client.IndexerFunc{
-		byCluster:    func(o client.Object) []string { return []string{o.(*v1alpha1.AddonBinding).Spec.Cluster} },
-		ByClusterUID: func(o client.Object) []string { return []string{o.(*v1alpha1.AddonBinding).Status.ClusterUID} },
+		byCluster:        func(o client.Object) []string { return []string{o.(*v1alpha1.AddonBinding).Spec.Cluster} },
+		hub.ByClusterUID: func(o client.Object) []string { return []string{o.(*v1alpha1.AddonBinding).Status.ClusterUID} },
 	} {
 		if err := h.Manager.GetFieldIndexer().IndexField(ctx, &v1alpha1.AddonBinding{}, name, index); err != nil {
 			return err
@@ -69,7 +67,7 @@ func Setup(ctx context.Context, h *hub.Hub, kinds ...Kind) error {
 		changed := o.(*v1alpha1.AddonBinding)
 		requests := hub.Request(changed.Namespace, changed.Spec.Cluster)
 		if uid := changed.Status.ClusterUID; uid != "" {
-			requests = append(requests, h.ClustersOf(ctx, changed.Namespace, client.MatchingFields{ByClusterUID: uid})...)
+			requests = append(requests, h.ClustersOf(ctx, "", client.MatchingFields{hub.ByClusterUID: uid})...)
 		}
 		return requests
 	}))
@@ -89,21 +87,27 @@ func Setup(ctx context.Context, h *hub.Hub, kinds ...Kind) error {
 }
 
 // senior names the oldest member that stands for the cluster with this UID, and so keeps it, if that is not m.
+// An entry in another namespace counts only if one ClusterAddonSet has both.
 func (r *reconciler) senior(ctx context.Context, m member.Member, uid string) string {
 	if uid == "" {
 		return ""
 	}
 	first := m
-	for _, b := range r.Bindings(ctx, m.Namespace, client.MatchingFields{ByClusterUID: uid}) {
-		other, _ := r.Member(ctx, types.NamespacedName{Namespace: m.Namespace, Name: b.Spec.Cluster})
-		if other != nil && cmp.Or(other.Created.Compare(first.Created), cmp.Compare(other.Name, first.Name)) < 0 {
+	own := r.Bindings(ctx, m.Namespace, client.MatchingFields{byCluster: m.Name})
+	for _, b := range r.BindingsOn(ctx, uid) {
+		sameSet := func(ours v1alpha1.AddonBinding) bool { return addonset.KeyOf(&ours) == addonset.KeyOf(&b) }
+		if b.Namespace != m.Namespace && !slices.ContainsFunc(own, sameSet) {
+			continue
+		}
+		other, _ := r.Member(ctx, types.NamespacedName{Namespace: b.Namespace, Name: b.Spec.Cluster})
+		if other != nil && cmp.Or(other.Created.Compare(first.Created), cmp.Compare(other.String(), first.String())) < 0 {
 			first = *other
 		}
 	}
-	if first.Name == m.Name {
+	if first.NamespacedName == m.NamespacedName {
 		return ""
 	}
-	return first.Name
+	return strings.TrimPrefix(first.String(), m.Namespace+"/")
 }
 
 func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) (time.Duration, error) {

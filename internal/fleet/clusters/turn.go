@@ -93,6 +93,7 @@ func uncounted(err error) diag.Problem {
 func (v *visit) noteWaits(b *Binding, status *v1alpha1.AddonBindingStatus, report *keeper.Report) {
 	changed := b.inputs.Changed()
 	status.AwaitsTurn = changed
+	status.Rotated = b.inputs.Rotated()
 	own := slices.DeleteFunc(slices.Clone(report.Held), func(o outcome.Object) bool { return v.Winners[o.Addon] != b.Assignment })
 	status.Unchecked = b.unchecked() && (len(own) > 0 || len(report.Errors) > 0)
 	for _, o := range own {

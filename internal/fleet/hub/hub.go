@@ -151,6 +151,14 @@ func (h *Hub) Bindings(ctx context.Context, namespace string, which client.ListO
 	return all.Items
 }
 
+// ByClusterUID is the index of BindingsOn.
+const ByClusterUID = "clusterUID"
+
+// BindingsOn lists the bindings of every entry, in any namespace, that has led to the cluster with this UID.
+func (h *Hub) BindingsOn(ctx context.Context, uid string) []v1alpha1.AddonBinding {
+	return h.Bindings(ctx, "", client.MatchingFields{ByClusterUID: uid})
+}
+
 func (h *Hub) ClustersOf(ctx context.Context, namespace string, which client.ListOption) (requests []reconcile.Request) {
 	for _, b := range h.Bindings(ctx, namespace, which) {
 		requests = append(requests, Request(b.Namespace, b.Spec.Cluster)...)

@@ -62,6 +62,8 @@ func (h *Hooks) removeUntilGone(ctx context.Context, m member.Member) hub.Event 
 	for emptyLooks := 0; ctx.Err() == nil; parallel.Sleep(ctx, removalInterval) {
 		left, err := h.removeOnce(ctx, m)
 		switch {
+		case errors.Is(err, errNotItsOwn):
+			return hub.Event{Reason: "LoadBalancersLeft", Warning: true, Note: "no Service is deleted, because " + err.Error()}
 		case len(left) > 0:
 			trouble = "these Services have not gone: " + phrase.Some(left, conditions.MaxListed)
 			if err != nil && ctx.Err() == nil {
@@ -92,6 +94,9 @@ func (h *Hooks) removeOnce(ctx context.Context, m member.Member) (found []string
 		return nil, err
 	}
 	defer target.Close()
+	if err := h.checkIdentity(ctx, m, target); err != nil {
+		return nil, err
+	}
 	resource := object.Resource{GroupVersionKind: object.Service.GroupKind().WithVersion("v1"), Plural: "services", Namespaced: true}
 	services, err := target.List(ctx, cluster.Query{Resource: resource, View: cluster.Full})
 	if err != nil {

@@ -95,7 +95,7 @@ func (v *visit) decide(ctx context.Context, current, desired string, gate gateSt
 	to, badTo := version.ParseGeneric(desired)
 	// Cluster API refuses what is no version, and starts no upgrade to it.
 	held := errors.Join(badFrom, badTo) != nil
-	if !held && v.object.GetAnnotations()[v1alpha1.AnnotationAllowUpgrade] != desired {
+	if !held && strings.TrimPrefix(v.object.GetAnnotations()[v1alpha1.AnnotationAllowUpgrade], "v") != strings.TrimPrefix(desired, "v") {
 		// The add-ons may have been assigned for an earlier version.
 		held = v.Member.DesiredVersion != desired || !v.mayLift()
 		for _, b := range v.Bindings {

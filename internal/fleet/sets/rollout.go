@@ -7,12 +7,9 @@ import (
 	"maps"
 	"slices"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/addonset"
 	"garboard.dev/garboard/internal/diag"
-	"garboard.dev/garboard/internal/fleet/clusters"
 	"garboard.dev/garboard/internal/fleet/hub"
 	"garboard.dev/garboard/internal/revision"
 	"garboard.dev/garboard/internal/rollout"
@@ -158,8 +155,10 @@ func (s *scope) isTwin(ctx context.Context, b *v1alpha1.AddonBinding) bool {
 	if cause := b.Status.Cause; cause == nil || cause.Code != string(diag.Refused) || b.Status.ClusterUID == "" {
 		return false
 	}
-	same := s.hub.Bindings(ctx, b.Namespace, client.MatchingFields{clusters.ByClusterUID: b.Status.ClusterUID})
-	return slices.ContainsFunc(same, func(other v1alpha1.AddonBinding) bool { return other.Spec.Cluster != b.Spec.Cluster })
+	same := s.hub.BindingsOn(ctx, b.Status.ClusterUID)
+	return slices.ContainsFunc(same, func(other v1alpha1.AddonBinding) bool {
+		return other.Namespace != b.Namespace || other.Spec.Cluster != b.Spec.Cluster
+	})
 }
 
 // pinOf keeps a cluster where it is if its pin names no revision that is kept.

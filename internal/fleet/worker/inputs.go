@@ -26,7 +26,8 @@ type Inputs struct {
 	// open takes every answer as it comes.
 	open bool
 	// values holds the variables in use, which are stored nowhere.
-	values  map[string]discover.Value
+	values map[string]discover.Value
+	// changed holds what waits for the next turn, and whether that is the value of a Secret.
 	changed map[string]bool
 	// awaiting names the add-ons that the next turn enables, or gives another source.
 	awaiting []string
@@ -65,6 +66,13 @@ func (in *Inputs) Changed() []string {
 	return slices.Sorted(maps.Keys(in.changed))
 }
 
+// Rotated reports whether something waits for the next turn, and all of it is new values of Secrets.
+func (in *Inputs) Rotated() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return len(in.changed) > 0 && !slices.Contains(slices.Collect(maps.Values(in.changed)), false)
+}
+
 // followCluster forgets all about a cluster that has been made anew.
 func (in *Inputs) followCluster() {
 	uid := in.cluster.UID()
@@ -89,7 +97,7 @@ func (in *Inputs) answer(answers *map[string]string, name, now, words string) st
 	}
 	delete(in.changed, words)
 	if (*answers)[name] != now {
-		in.changed[words] = true
+		in.changed[words] = false
 	}
 	return (*answers)[name]
 }
@@ -118,8 +126,11 @@ func (in *Inputs) Variable(name string, now discover.Value) (discover.Value, boo
 	mac := hmac.New(sha256.New, []byte(now.UID))
 	fmt.Fprint(mac, now.Absent, now.Text)
 	digest := fmt.Sprintf("%.12x", mac.Sum(nil))
-	if in.answer(&in.stored.Variables, name, digest, "a change to "+name) == digest {
+	words := "a change to " + name
+	if in.answer(&in.stored.Variables, name, digest, words) == digest {
 		in.values[name] = now
+	} else {
+		in.changed[words] = now.Secret && !now.Absent
 	}
 	value, known := in.values[name]
 	return value, known
@@ -150,12 +161,12 @@ func (in *Inputs) Entry(now revision.Entry, choices func(revision.Entry) map[str
 		return now
 	}
 	if !maps.EqualFunc(had, due, func(_, _ string) bool { return true }) {
-		in.changed[enabling] = true
+		in.changed[enabling] = false
 	}
 	for name, choice := range due {
 		before, enabled := had[name]
 		if enabled && before != choice {
-			in.changed[otherSource+name] = true
+			in.changed[otherSource+name] = false
 		}
 		if !enabled || before != choice {
 			in.awaiting = append(in.awaiting, name)

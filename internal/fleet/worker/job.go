@@ -3,6 +3,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -147,10 +148,11 @@ func restConfig(m member.Member, secret *corev1.Secret, access Access) (*rest.Co
 	}
 	config, err := member.Config(secret.Data, m.NamespacedName, access.Plugins)
 	if err != nil {
-		return nil, &diag.Problem{
-			Code: "kubeconfig", Message: name + " " + err.Error(),
-			Hint: "Give it a token or a client certificate, inline: `kubectl config view --raw --minify --flatten` prints that form.",
+		hint := "Give it a token or a client certificate, inline: `kubectl config view --raw --minify --flatten` prints that form."
+		if errors.Is(err, member.ErrPlugin) {
+			hint = "The controller's operator allows a plugin with that flag, and `fleet diff` takes it too. Or give the kubeconfig a token."
 		}
+		return nil, &diag.Problem{Code: "kubeconfig", Message: name + " " + err.Error(), Hint: hint}
 	}
 	config.UserAgent = access.UserAgent
 	return config, nil

@@ -134,6 +134,9 @@ func (d *draft) values() {
 	if len(unknown) > 0 {
 		d.suspend(spec.Pos("valuesTemplate"), "valuesTemplate names %.60s, which is none of .Cluster, .ControlPlane and .InfraCluster. Correct it.", unknown[0])
 	}
+	if field := firstUnread(text); field != "" {
+		d.suspend(spec.Pos("valuesTemplate"), "valuesTemplate reads %s. A set reads the Cluster as v1beta2 where that is served, and no files, users or commands of a control plane. Use a field that it has.", field)
+	}
 	if problem := gotemplate.Check(variable.ReplaceAllString(text, "x")); problem != nil {
 		d.suspend(spec.Pos("valuesTemplate"), "on line %d of valuesTemplate, %s. No function may read the clock or a random source. Correct it.", problem.Pos.Line, problem.Message)
 	}

@@ -28,6 +28,9 @@ func convertTemplate(text string) (converted string, unknown []string) {
 			if m[1] == "hasKey" {
 				return "not (empty " + reference + ")"
 			}
+			if m[1] == "index" {
+				return "index " + reference // More keys may follow. With none, index gives its argument.
+			}
 			return reference
 		}
 		receiver, chain, isChain := strings.Cut(token, ".")
@@ -45,4 +48,13 @@ func convertTemplate(text string) (converted string, unknown []string) {
 	}
 	converted = action.ReplaceAllStringFunc(text, func(action string) string { return token.ReplaceAllStringFunc(action, rename) })
 	return converted, unknown
+}
+
+// unread matches the fields of a Cluster that only v1beta1 has, and those of a control plane that a set is not shown.
+var unread = regexp.MustCompile(`\.(?:topology\.(?:class|classNamespace|rolloutAfter)|(?:controlPlaneRef|infrastructureRef)\.(?:apiVersion|namespace|uid)|` +
+	`status\.(?:controlPlaneReady|infrastructureReady|v1beta2)|kubeadmConfigSpec\.(?:files|users|\w*Commands))\b`)
+
+// firstUnread returns such a field within a template's actions. Under `if`, it would silently be false.
+func firstUnread(text string) string {
+	return unread.FindString(strings.Join(action.FindAllString(text, -1), " "))
 }
