@@ -50,6 +50,11 @@ func TestHistoryStandsInForAChartButIsNeverWritten(t *testing.T) {
 	apply().exits(0).neverSays(forgedFile)
 	s.wantField("secrets/login", "data password", password)
 
+	watch := s.apply(filepath.Join(s.dir, "chart"), "--watch").start().until("unchanged")
+	s.patch("someone", "configmaps/main", `{"data": {"k": "edited"}}`)
+	eventually(t, "the watch repairs it", func() bool { return s.field("configmaps/main", "data k") == "stated" })
+	watch.interrupt().exits(0)
+
 	s.forgeRelease(1, `"stated"`, `"forged"`)
 	s.writesNothing(apply(), 0).neverSays(forgedFile)
 	s.remove("secrets/records-NS/garboard.NS.release-1.1")

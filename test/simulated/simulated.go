@@ -66,6 +66,8 @@ func Start(model *rest.Config) (*Server, error) {
 	}
 	s.http = httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
 	s.http.EnableHTTP2, s.http.Config.ErrorLog = true, log.New(io.Discard, "", 0)
+	// As a real server has it. A client keeps a buffer of that size.
+	s.http.Config.HTTP2 = &http.HTTP2Config{MaxReadFrameSize: 256 << 10}
 	s.http.StartTLS()
 	return s, nil
 }
