@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -23,8 +24,14 @@ func (m *management) namespaceStated() bool { return *m.kube.Namespace != "" }
 
 // set returns the one that an argument names. A bare name is an AddonSet's before it is a ClusterAddonSet's.
 func (m *management) set(ctx context.Context, argument string) (*addonset.Set, error) {
-	if name, wide := cutWide(argument); wide {
-		return addonset.Get(ctx, m.client, types.NamespacedName{Name: name})
+	if kind, name, qualified := strings.Cut(argument, "/"); qualified {
+		// As kubectl takes it, or prints it.
+		resource, _, _ := strings.Cut(strings.ToLower(kind), ".")
+		namespace, known := map[string]string{"addonset": m.namespace, "clusteraddonset": ""}[strings.TrimSuffix(resource, "s")]
+		if !known {
+			return nil, refusal(fmt.Sprintf("%.80q names no set", argument), "Give NAME or "+addonset.WidePrefix+"NAME, and a namespace with -n.")
+		}
+		return addonset.Get(ctx, m.client, types.NamespacedName{Namespace: namespace, Name: name})
 	}
 	set, err := addonset.Get(ctx, m.client, types.NamespacedName{Namespace: m.namespace, Name: argument})
 	if apierrors.IsNotFound(err) {
@@ -35,12 +42,6 @@ func (m *management) set(ctx context.Context, argument string) (*addonset.Set, e
 		}
 	}
 	return set, err
-}
-
-func cutWide(argument string) (name string, wide bool) {
-	kind, name, qualified := strings.Cut(argument, "/")
-	resource, _, _ := strings.Cut(strings.ToLower(kind), ".")
-	return name, qualified && strings.TrimSuffix(resource, "s")+"/" == addonset.WidePrefix
 }
 
 // sets returns the named sets, or all, with their bindings. With -n, all means the ClusterAddonSets too that have clusters or sources there.

@@ -2,15 +2,18 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"slices"
 
+	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/fleet/life"
+	"garboard.dev/garboard/internal/fleet/sets"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/outcome"
 )
 
-// releaseClusters lifts Cluster API's hooks after a run that has deleted the controller, since nothing else would.
+// releaseClusters lifts Cluster API's hooks and the sets' finalizers after a run that has deleted the controller, since nothing else would.
 // Its ClusterRoleBinding tells: that goes with the last shard, and without it a pod that is still stopping can set no hook again.
 func (t *target) releaseClusters(ctx context.Context, result *outcome.Result) {
 	binding := object.ClusterRoleBinding.ID("", "garboard")
@@ -26,7 +29,8 @@ func (t *target) releaseClusters(ctx context.Context, result *outcome.Result) {
 	}
 	if err != nil {
 		result.Warnings.Note(diag.Problem{
-			Message: "the controller is deleted, but its hooks may still hold Clusters and Machines: " + err.Error(), Hint: "Lift them with `" + life.ReleaseCommand + "`.",
+			Message: "the controller is deleted, but its hooks may still hold Clusters, Machines and sets: " + err.Error(),
+			Hint:    "Lift them with `" + life.ReleaseCommand + "`, and take the finalizer " + v1alpha1.FinalizerPrune + " off the sets and their bindings.",
 		})
 	}
 }
@@ -36,5 +40,6 @@ func (t *target) liftHooks(ctx context.Context) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return life.Release(ctx, api)
+	released, err := life.Release(ctx, api)
+	return released, errors.Join(err, sets.Release(ctx, api))
 }

@@ -8,6 +8,7 @@ import (
 	"garboard.dev/garboard/internal/apierror"
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/diag"
+	"garboard.dev/garboard/internal/inventory"
 	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/phrase"
 	"garboard.dev/garboard/internal/prune"
@@ -27,6 +28,9 @@ func (c Checker) checkDependents(ctx context.Context, addon string) diag.Problem
 	var dependents []string
 	for _, other := range c.state.Store.Addons() {
 		if !slices.Contains(c.state.Input.Addons, other) && slices.Contains(c.state.Store.Writer(other).DependsOn, addon) {
+			if owner := c.state.Store.Writer(other).Owner; owner != c.state.Store.Writer(addon).Owner && owner != inventory.CLI {
+				other += " of " + owner
+			}
 			dependents = append(dependents, other)
 		}
 	}

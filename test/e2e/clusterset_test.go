@@ -118,6 +118,8 @@ func oneRolloutOverNamespaces(p platformStory) {
 	p.red.fleet("status").exits(0).says("ClusterAddonSet "+p.name+":", p.red.name+"/"+p.name+": 1 cluster is ready")
 	p.grey.fleet("status").exits(0).says("There are no AddonSets")
 	p.grey.fleet("hold", p.name).exits(1)
+	p.red.fleet("status", "addonset/"+p.name).exits(0).neverSays("ClusterAddonSet")
+	p.red.fleet("status", p.red.name+"/"+p.name).exits(1).says("names no set")
 
 	p.fleet("diff", p.path(version("2"))).exits(1).says("== ClusterAddonSet " + p.name + " on 2 clusters: " + blue + ", " + red)
 	joins := strings.Replace(namespace, "NS", "NS-grey, labels: {platform: NS}", 1)

@@ -212,6 +212,12 @@ func TestClusterAPIComesLateAndChangesItsVersion(t *testing.T) {
 	f.controller()
 	f.awaitSet("base", "Ready", "all 2 clusters")
 	want(t, "the binding that was there before the restart", f.binding("base", "a").UID, uid)
+
+	// To delete the CRD is not to ask for the add-ons' deletion.
+	f.put(addonSet("base", app("app"), "deletionPolicy: Delete"))
+	eventually(t, "the binding has its finalizer", func() bool { return len(f.binding("base", "a").Finalizers) > 0 })
+	f.kubectl("delete", "crd", "addonsets.garboard.dev", "--timeout=1m")
+	f.keepsVersions("api.example.com api.example.com -")
 }
 
 func TestInstallPrintsWhatItWouldApply(t *testing.T) {

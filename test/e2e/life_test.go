@@ -281,7 +281,10 @@ func (f *fleetStory) uninstallLiftsHooks(controller *run) {
 	f.putMachine("last", "last")
 	f.awaitMark("Cluster", "last", upgradeHook, "v1.31.0")
 	f.awaitMark("Machine", "last", machineHook, "garboard")
+	f.put(addonSet("deleting", app("other"), "deletionPolicy: Delete"))
+	eventually(f.t, "the set has its finalizer", func() bool { return len(f.set("deleting").Finalizers) > 0 })
 	controller.interrupt().exits(0)
 	command(f.t, "delete", "garboard", "--yes", "--kubeconfig", f.Kubeconfig()).exits(0).says("Took Garboard's hooks off")
+	want(f.t, "the set's finalizers", len(f.set("deleting").Finalizers), 0)
 	want(f.t, "the marks", f.mark("Cluster", "last", upgradeHook)+f.mark("Cluster", "last", deletionAsk)+f.mark("Machine", "last", machineHook), "---")
 }

@@ -90,6 +90,9 @@ func (k Kind) Find(ctx context.Context, b *v1alpha1.AddonBinding, m member.Membe
 	if err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
+	if err := spareIfUninstalled(ctx, k.Hub.Live, set); err != nil {
+		return nil, err
+	}
 	set.Spec.InventoryNamespace = inventoryNamespaceOf(b, set)
 	return boundSet{hub: k.Hub, set: set, member: m, number: b.Spec.Revision, turn: b.Spec.Turn}, nil
 }

@@ -221,6 +221,9 @@ func setFinalizer(o client.Object, wanted bool) bool {
 // finalize is for a deleted set. Its revisions and any other bindings go by garbage collection.
 func (s *scope) finalize(ctx context.Context) error {
 	s.resolver.abandon()
+	if err := spareIfUninstalled(ctx, s.hub.Live, s.set); err != nil {
+		return err
+	}
 	if !Prunes(s.set) || len(s.bindings) == 0 {
 		return s.patchFinalizer(ctx, false)
 	}
