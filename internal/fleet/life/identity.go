@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/member"
 	"garboard.dev/garboard/internal/object"
@@ -41,7 +43,18 @@ func (h *Hooks) checkIdentity(ctx context.Context, m member.Member, target *clus
 	if system == nil {
 		return err
 	}
-	for _, b := range h.hub.BindingsOn(ctx, string(system.UID)) {
+	return h.checkEntries(ctx, m, string(system.UID))
+}
+
+// checkEntries looks for another entry for the cluster with a UID. It waits for those that are just being asked for theirs.
+func (h *Hooks) checkEntries(ctx context.Context, m member.Member, uid string) error {
+	for _, b := range h.hub.BindingsOn(ctx, "") {
+		unanswered := b.Status.State == "" || b.Status.State == v1alpha1.StatePending
+		if unanswered && time.Since(b.CreationTimestamp.Time) < unboundGrace && (b.Namespace != m.Namespace || b.Spec.Cluster != m.Name) {
+			return errors.New("it is not known yet whether a new entry leads to the same cluster")
+		}
+	}
+	for _, b := range h.hub.BindingsOn(ctx, uid) {
 		key := types.NamespacedName{Namespace: b.Namespace, Name: b.Spec.Cluster}
 		twin, err := h.hub.Member(ctx, key)
 		if err != nil {
