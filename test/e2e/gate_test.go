@@ -213,7 +213,7 @@ func TestOneObjectFindsOutThatANewKindIsNotServedYet(t *testing.T) {
 	source := []string{namespace, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: things.NS.example.com}, spec: {
   group: NS.example.com, scope: Namespaced, names: {kind: Thing, plural: things}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}
 `}
-	for _, name := range strings.Fields("a b c d e f") {
+	for name := range strings.FieldsSeq("a b c d e f") {
 		source = append(source, manifest("NS.example.com/v1", "Thing", name, ""))
 	}
 	s.apply(docs(source...), "--kubeconfig", kubeconfig).exits(0).says("8 created")

@@ -187,7 +187,7 @@ func balancer(name string) string {
 // The cluster manages itself, and is private: all of its LoadBalancer Services go.
 func TestClusterLosesItsLoadBalancersBeforeItsMachines(t *testing.T) {
 	t.Parallel()
-	management := sandbox.New(t, sandbox.Options{})
+	management := sandbox.New(t, sandbox.Options{Controllers: sandbox.Housekeeping()})
 	command(t, "install", testImage, "--kubeconfig", management.Kubeconfig()).exits(0)
 	on(t, management, "default").as("admin", testenv.ClusterAPI(t))
 	on(t, management, "default").kubectl("wait", "crd", "--all", "--for=condition=Established")
