@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"garboard.dev/garboard/internal/object"
+	"garboard.dev/garboard/internal/plan"
 	"garboard.dev/garboard/internal/work"
 )
 
@@ -20,16 +21,21 @@ const (
 	workload
 )
 
-func rankOf(it *work.Item, dependants []*work.Item) rank {
+func rankOf(it *work.Item, dependants map[*work.Item][]*work.Item) rank {
+	isAwaitedCRD := func(crd *work.Item) bool {
+		return crd.ID.Is(object.CRD) && slices.ContainsFunc(dependants[crd], func(other *work.Item) bool { return other.Resource.CRD() == crd.ID })
+	}
+	// These hold up a whole add-on, and other CRDs would get in meanwhile.
+	leadsAddon := it.Barrier != "" || it.Role == plan.Memory
 	switch {
+	case isAwaitedCRD(it), leadsAddon && slices.ContainsFunc(dependants[it], isAwaitedCRD):
+		return awaitedCRD
+	case it.ID.Is(object.CRD):
+		return otherCRD
 	case object.PodSpecPath(it.ID.Type()) != nil:
 		return workload
-	case !it.ID.Is(object.CRD):
-		return ordinary
-	case slices.ContainsFunc(dependants, func(other *work.Item) bool { return other.Resource.CRD() == it.ID }):
-		return awaitedCRD
 	default:
-		return otherCRD
+		return ordinary
 	}
 }
 

@@ -21,7 +21,7 @@ func (p *pass) schedule(ctx context.Context) {
 	var ready queue
 	offer := func(it *work.Item) {
 		if unvisited[it] == 0 {
-			ready.add(it, rankOf(it, dependants[it]))
+			ready.add(it, rankOf(it, dependants))
 		}
 	}
 	for _, it := range open {

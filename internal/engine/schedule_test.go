@@ -20,10 +20,32 @@ func blocker(phase diag.Phase, code diag.Code) *outcome.Blocker {
 	return outcome.Block(diag.Problem{Phase: phase, Code: code})
 }
 
-func TestCRDsWithCustomResourcesGoFirstAndWorkloadsLast(t *testing.T) {
-	crd := func(plural, kind string) string {
-		return fixture.YAML(object.CRD, plural+".x.io", "spec: {group: x.io, names: {plural: "+plural+", kind: "+kind+"}}")
+func crd(plural, kind string) string {
+	return fixture.YAML(object.CRD, plural+".x.io", "spec: {group: x.io, names: {plural: "+plural+", kind: "+kind+"}}")
+}
+
+func TestNoOtherCRDGetsInWhileAChartsPasswordsAreStored(t *testing.T) {
+	chart := fixture.Addon(t, "chart", crd("widgets", "Widget")+fixture.YAML("Widget.x.io", "widget"))
+	chart.Memory = fixture.Objects(t, "", fixture.YAML(object.Secret, "memory"))[0]
+	state := work.NewState(nil, work.Options{})
+	state.SetPlan(fixture.Plan(t, fixture.Addon(t, "other", crd("gadgets", "Gadget")+fixture.YAML(object.ConfigMap, "config")), chart))
+	open, unvisited, dependants := graph(state)
+	var q queue
+	for _, it := range open {
+		if unvisited[it] == 0 {
+			q.add(it, rankOf(it, dependants))
+		}
 	}
+	var started []string
+	for it, _ := q.take(); it != nil; it, _ = q.take() {
+		started = append(started, it.ID.Name)
+	}
+	if got := strings.Join(started, " "); got != "memory config" {
+		t.Errorf("it starts %q", got)
+	}
+}
+
+func TestCRDsWithCustomResourcesGoFirstAndWorkloadsLast(t *testing.T) {
 	state := work.NewState(nil, work.Options{})
 	state.SetPlan(fixture.Plan(t, fixture.Addon(t, "app", fixture.YAML(object.Deployment, "operator")+crd("gadgets", "Gadget")+
 		fixture.YAML(object.ConfigMap, "config")+crd("widgets", "Widget")+fixture.YAML("Widget.x.io", "widget"))))
@@ -31,7 +53,7 @@ func TestCRDsWithCustomResourcesGoFirstAndWorkloadsLast(t *testing.T) {
 	var q queue
 	for _, it := range open {
 		if unvisited[it] == 0 {
-			q.add(it, rankOf(it, dependants[it]))
+			q.add(it, rankOf(it, dependants))
 		}
 	}
 	for _, c := range []struct {
