@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -77,16 +76,10 @@ func (l *loading) newWarnings() diag.Problems {
 	return fresh
 }
 
-// collectLess is for a command that ends. Parsing makes much garbage on a small heap, which Go would otherwise collect a dozen times.
-func collectLess() (restore func()) {
-	earlier := debug.SetGCPercent(200)
-	return func() { debug.SetGCPercent(earlier) }
-}
-
 func (t *target) runSources(ctx context.Context, sources *sourceFlags, policy *policyFlags) *outcome.Result {
 	ctx, cancel := context.WithTimeout(ctx, t.timeout)
 	defer cancel()
-	defer collectLess()()
+	defer collectAt(commandGrowth)()
 	client, connectErr := t.connect()
 	if connectErr == nil {
 		defer client.Close()

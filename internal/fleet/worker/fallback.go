@@ -53,14 +53,18 @@ func (w *worker) keep(ctx context.Context, report func(keeper.Report)) {
 }
 
 // Refused returns the failures that have kept add-ons from their first write.
-func Refused(r *outcome.Result) []outcome.Object {
+func Refused(r *outcome.Result) (refused []outcome.Object) {
 	notBegun := map[string]bool{}
 	for _, o := range r.Objects {
 		notBegun[o.Addon] = notBegun[o.Addon] || o.Cause.Code == diag.NotBegun
 	}
-	return slices.DeleteFunc(slices.Concat(r.Held, r.Objects), func(o outcome.Object) bool {
-		return o.State != outcome.Failed || (o.ID.Kind != "" && !notBegun[o.Addon])
-	})
+	// A worker keeps the result, which must not hold on to a copy of every object.
+	for _, o := range slices.Concat(r.Held, r.Objects) {
+		if o.State == outcome.Failed && (o.ID.Kind == "" || notBegun[o.Addon]) {
+			refused = append(refused, o)
+		}
+	}
+	return refused
 }
 
 // earlier returns an add-on as the cluster had it before its turn, or nil.
