@@ -243,7 +243,7 @@ func (a *attempt) env(standIns bool) render.Env {
 }
 
 func (a *attempt) lookUp(apiVersion, kind, namespace, name string) (map[string]any, error) {
-	found, err := a.lookUpOnce(helm.Lookup{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name})
+	found, err := a.lookUpOnce(object.Lookup{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name})
 	if id := (object.ID{Kind: kind, Namespace: namespace, Name: name}); err == nil && apiVersion == "v1" && name != "" {
 		if len(found) == 0 && a.imagined[id] != nil {
 			found = runtime.DeepCopyJSON(a.imagined[id])

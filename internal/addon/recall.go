@@ -9,6 +9,7 @@ import (
 	"garboard.dev/garboard/internal/cluster"
 	"garboard.dev/garboard/internal/history"
 	"garboard.dev/garboard/internal/inventory"
+	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/parallel"
 	"garboard.dev/garboard/internal/plan"
 	"garboard.dev/garboard/internal/release"
@@ -18,7 +19,7 @@ import (
 // savings is what all the renderings of one load share, so that none repeats the work of another.
 type savings struct {
 	memo    *helm.Memo
-	lookups *parallel.Memo[helm.Lookup, lookedUp]
+	lookups *parallel.Memo[object.Lookup, lookedUp]
 	// history, if set, may have the runs of the last release.
 	history *history.Store
 }
@@ -29,11 +30,11 @@ type lookedUp struct {
 }
 
 func newSavings() savings {
-	return savings{memo: &helm.Memo{}, lookups: &parallel.Memo[helm.Lookup, lookedUp]{}}
+	return savings{memo: &helm.Memo{}, lookups: &parallel.Memo[object.Lookup, lookedUp]{}}
 }
 
 // lookUpOnce returns what is the caller's to change.
-func (a *attempt) lookUpOnce(l helm.Lookup) (map[string]any, error) {
+func (a *attempt) lookUpOnce(l object.Lookup) (map[string]any, error) {
 	found := a.lookups.Get(l, func() lookedUp {
 		content, err := a.reader.Lookup(a.ctx, l.APIVersion, l.Kind, l.Namespace, l.Name)
 		return lookedUp{content, err}
@@ -41,9 +42,13 @@ func (a *attempt) lookUpOnce(l helm.Lookup) (map[string]any, error) {
 	return runtime.DeepCopyJSON(found.content), found.err
 }
 
-func (a *attempt) storeLookup() helm.Lookup {
+func (a *attempt) lookUpAhead(lookups []object.Lookup) {
+	cluster.Each(lookups, func(l object.Lookup) { _, _ = a.lookUpOnce(l) }) // Each is asked again in its turn.
+}
+
+func (a *attempt) storeLookup() object.Lookup {
 	id := a.storeID()
-	return helm.Lookup{APIVersion: "v1", Kind: id.Kind, Namespace: id.Namespace, Name: id.Name}
+	return object.Lookup{APIVersion: "v1", Kind: id.Kind, Namespace: id.Namespace, Name: id.Name}
 }
 
 // load lets the last release stand in for a chart's templates, but only to find that it is still the right one.
@@ -69,9 +74,7 @@ func (a *attempt) load() load {
 func (a *attempt) loadWith(recall func() []*helm.Run) load {
 	memo := a.memo
 	memo.Recall = recall
-	memo.Expect = func(lookups []helm.Lookup) {
-		cluster.Each(lookups, func(l helm.Lookup) { _, _ = a.lookUpOnce(l) }) // Each is asked again in its turn.
-	}
+	memo.Expect = a.lookUpAhead
 	l := a.loadRelease()
 	runs := l.runs
 	l.runs = nil
@@ -91,6 +94,7 @@ func (a *attempt) loadWith(recall func() []*helm.Run) load {
 			objects = append(objects, m.Placed())
 		}
 		source.Runs = helm.Pack(runs, objects)
+		source.Lookups = helm.Lookups(runs)
 	}
 	l.input.Sources[a.Name] = source
 	return l
@@ -115,7 +119,7 @@ func (a *attempt) startRecall(early *parallel.Group) func() []*helm.Run {
 		return helm.Unpack(content.Runs, objects)
 	})
 	early.Go(func() { recall() })
-	early.Go(func() { _, _ = a.lookUpOnce(a.storeLookup()) })
+	early.Go(func() { a.lookUpAhead(append(slices.Clip(record.Lookups), a.storeLookup())) })
 	return recall
 }
 

@@ -93,7 +93,7 @@ func (c *Client) SetStatus(ctx context.Context, w Write, live *Live, status map[
 }
 
 func (c *Client) send(ctx context.Context, request *rest.Request, contentType string, w Write) (Written, error) {
-	body, err := json.Marshal(w.Body)
+	body, err := object.JSON(w.Body)
 	if err != nil {
 		return Written{}, fmt.Errorf("encoding %s: %w", w.ID, err)
 	}

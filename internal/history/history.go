@@ -41,6 +41,8 @@ type Record struct {
 	Parts int `json:"parts"`
 	// HasRuns says that its content has Runs.
 	HasRuns bool `json:"hasRuns,omitempty"`
+	// Lookups is some of plan.Source's. They are listed here so that they can be sent while the content is read.
+	Lookups []object.Lookup `json:"lookups,omitempty"`
 }
 
 type list struct {

@@ -17,8 +17,12 @@ import (
 	"garboard.dev/garboard/internal/parallel"
 )
 
-// partSize leaves room for metadata in a Secret's 1 MiB.
-const partSize = 960 << 10
+const (
+	// partSize leaves room for metadata in a Secret's 1 MiB.
+	partSize = 960 << 10
+	// mostLookups keeps the list small, since every run reads it.
+	mostLookups = 16
+)
 
 func partName(addon string, number, part int) string {
 	return fmt.Sprintf("%s.release-%d.%d", inventory.Name(addon), number, part)
@@ -33,6 +37,7 @@ func (s *Store) Keep(ctx context.Context, addon string, record Record, content C
 	var err error
 	listed := s.Records(addon)
 	record.HasRuns = len(content.Runs) > 0
+	record.Lookups = record.Lookups[:min(len(record.Lookups), mostLookups)]
 	if len(listed) == 0 {
 		checking.Go(func() { err = s.checkMayDelete(ctx, addon) })
 	}

@@ -139,7 +139,7 @@ func (a *Addon) Keep(ctx context.Context, r *hook.Runner) {
 	if s.DryRun || s.Ending(a.name) || s.History.Forbidden || newest.Unkept || newest.Digest != source.Digest || a.refusal != nil || isStored || a.kept == source.Digest {
 		return
 	}
-	record := history.Record{Release: newest, Source: source.Label, SecretDigest: source.SecretDigest}
+	record := history.Record{Release: newest, Source: source.Label, SecretDigest: source.SecretDigest, Lookups: source.Lookups}
 	err := s.History.Keep(ctx, a.name, record, history.ContentOf(s.Input, a.name), a.previous)
 	if err == nil {
 		return

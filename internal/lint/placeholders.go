@@ -164,12 +164,29 @@ func markers(text string) []string {
 	})
 }
 
+const capitals = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+// mayHoldMarker passes over dashboards, which are full of $__interval and <br>.
 func mayHoldMarker(text string) bool {
-	return slices.ContainsFunc([]string{"__", "<", "CHANGE", "REPLACE", "YOUR_"}, func(clue string) bool { return strings.Contains(text, clue) })
+	return slices.ContainsFunc([]string{"CHANGE", "REPLACE", "YOUR_"}, func(clue string) bool { return strings.Contains(text, clue) }) ||
+		isFollowedBy(text, "__", capitals+"_") || isFollowedBy(text, "<", "YyIiRrCc")
+}
+
+func isFollowedBy(text, start, letters string) bool {
+	for {
+		_, rest, _ := strings.Cut(text, start)
+		if rest == "" {
+			return false
+		}
+		if strings.IndexByte(letters, rest[0]) >= 0 {
+			return true
+		}
+		text = rest
+	}
 }
 
 func template(text string) string {
-	if !strings.Contains(text, "{") {
+	if !isFollowedBy(text, "${", capitals) && !isFollowedBy(text, "{{", "{-. \t\n\f\r") {
 		return ""
 	}
 	return templatePattern.FindString(text)

@@ -174,7 +174,7 @@ func (m *Manifest) prepare(mask *redact.Mask, findings *diag.Findings) {
 	if c.kind == object.Secret {
 		content = object.HideValues(content)
 	}
-	encoded, err := json.Marshal(content)
+	encoded, err := object.JSON(content)
 	if err != nil {
 		c.fail(nil, "cannot be written as JSON", "Check its numbers.")
 		return

@@ -189,6 +189,31 @@ func TestAValueFromASecretIsNotShown(t *testing.T) {
 	}
 }
 
+func TestASecretInACRDIsNotShown(t *testing.T) {
+	crd := func(field, value string) string {
+		return doc(object.CRD, "things.x.io", "spec: {group: x.io, versions: [{name: v1, schema: {openAPIV3Schema: {properties: {"+field+": {default: "+value+"}}}}}]}")
+	}
+	for _, c := range []struct {
+		name, real, standIn, decoy string
+		masked                     bool
+	}{
+		{"none", crd("a", "b"), crd("a", "b"), crd("a", "b"), false},
+		{"a variable", crd("a", "CANARY"), crd("a", "other"), crd("a", "CANARY"), true},
+		{"a generated value", crd("a", "CANARY"), crd("a", "CANARY"), crd("a", "other"), true},
+		{"a key", crd("CANARY", "b"), crd("CANARY", "b"), crd("other", "b"), true},
+		{"no decoy", crd("a", "CANARY"), crd("a", "CANARY"), "", true},
+	} {
+		addon := fixture.Addon(t, "app", c.real)
+		addon.Mask = redact.MaskDifferences(addon.Objects, fixture.Objects(t, "", c.standIn), nil)
+		addon.Mask.Narrow(addon.Objects, fixture.Objects(t, "", c.decoy), nil)
+		step := fixture.Plan(t, addon).Steps[0]
+		shown, err := json.Marshal(step.Shown())
+		if err != nil || strings.Contains(string(shown), "CANARY") || (step.Public != nil) != c.masked {
+			t.Errorf("%s: shown as %s, error %v", c.name, shown, err)
+		}
+	}
+}
+
 func TestAnUnloadedAddonIsNotAnEmptyOne(t *testing.T) {
 	input := fixture.Input(t, fixture.Addon(t, "good", doc(object.ConfigMap, "a")), fixture.Addon(t, "bad", doc(object.ConfigMap, "b")), plan.Addon{Name: "empty"})
 	rest := plan.Join(input, plan.Unloaded("late", plan.NotReached())).Without(map[string]diag.Problems{"bad": {{Message: "refused"}}})

@@ -27,6 +27,8 @@ type Source struct {
 
 	// Runs is for the history: what a chart's templates were given, and what they gave. It may hold secrets.
 	Runs json.RawMessage
+	// Lookups is what those templates have asked the cluster for.
+	Lookups []object.Lookup
 	// Recalled says that the history has stood in for the templates. That can show that nothing is to be done, but nothing is written from it.
 	Recalled bool
 }

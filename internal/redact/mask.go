@@ -2,6 +2,7 @@ package redact
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 
 	"garboard.dev/garboard/internal/diag"
@@ -22,6 +23,9 @@ type Mask struct {
 	Values []string
 	// Derived lists, by "namespace/name" as stated, the keys of Secrets whose values came from other Secrets.
 	Derived map[string][]string
+
+	// alike holds the CRDs that every rendering has as they are. Their words are most of a chart's, and are not listed in Public.
+	alike map[object.ID]bool
 }
 
 // NoteDerived sets Derived, once the mask is complete.
@@ -67,11 +71,33 @@ func MaskAll(objects []*object.Object, secrets []string) *Mask {
 
 // MaskDifferences hides what is otherwise in a rendering with stand-ins for the secrets.
 func MaskDifferences(objects, withStandIns []*object.Object, secrets []string) *Mask {
-	mask := &Mask{Values: secrets, SecretKeys: secretKeys(objects, withStandIns, secrets), Public: map[object.ID]object.Words{}}
+	mask := &Mask{Values: secrets, Public: map[object.ID]object.Words{}, alike: alikeCRDs(objects, withStandIns)}
+	mask.SecretKeys = secretKeys(objects, withStandIns, secrets)
 	for _, o := range withStandIns {
-		mask.Public[o.ID()] = object.WordsOf(o.Object)
+		if id := o.ID(); mask.alike[id] {
+			mask.Public[id] = nil
+		} else {
+			mask.Public[id] = object.WordsOf(o.Object)
+		}
 	}
 	return mask
+}
+
+// alikeCRDs is quick, since renderings of a chart share their schemas. It has no CRD that differs from a namesake.
+func alikeCRDs(objects, others []*object.Object) map[object.ID]bool {
+	alike := map[object.ID]bool{}
+	rendered, otherOf := byID(objects), byID(others)
+	for id := range rendered {
+		if id.Is(object.CRD) && otherOf[id] != nil {
+			alike[id] = true
+		}
+	}
+	for _, o := range slices.Concat(objects, others) {
+		if id := o.ID(); alike[id] && o != rendered[id] && !reflect.DeepEqual(o.Object, rendered[id].Object) {
+			delete(alike, id)
+		}
+	}
+	return alike
 }
 
 // Narrow also hides what is otherwise among decoys: the objects of a rendering with other generated and looked-up values.
@@ -86,8 +112,18 @@ func (m *Mask) Narrow(objects, decoys []*object.Object, secrets []string) {
 			maps.Copy(strays, object.WordsOf(decoy.Object))
 		}
 	}
+	stillAlike := alikeCRDs(objects, decoys)
+	for id := range m.alike {
+		if !stillAlike[id] {
+			m.Public[id] = object.WordsOf(rendered[id].Object)
+			delete(m.alike, id)
+		}
+	}
 	decoyOf := byID(decoys)
 	for id, public := range m.Public {
+		if m.alike[id] {
+			continue
+		}
 		words := strays
 		if decoy := decoyOf[id]; decoy != nil {
 			words = object.WordsOf(decoy.Object)
@@ -131,7 +167,16 @@ func keysOf(objects []*object.Object) object.Words {
 // secretKeys returns the keys that came from secrets: those that a rendering with stand-ins has others for.
 // If it has none, it has failed or left something out, and only a key in which a secret can be seen counts.
 func secretKeys(objects, withStandIns []*object.Object, secrets []string) object.Words {
-	keys, public := keysOf(objects), keysOf(withStandIns)
+	alike := alikeCRDs(objects, withStandIns)
+	isAlike := func(o *object.Object) bool { return alike[o.ID()] }
+	keys := keysOf(slices.DeleteFunc(slices.Clone(objects), isAlike))
+	public := keysOf(slices.DeleteFunc(slices.Clone(withStandIns), isAlike))
+	if maps.Equal(keys, public) {
+		return object.Words{}
+	}
+	common := keysOf(slices.DeleteFunc(slices.Clone(objects), func(o *object.Object) bool { return !isAlike(o) }))
+	maps.Copy(keys, common)
+	maps.Copy(public, common)
 	replaced := slices.ContainsFunc(slices.Collect(maps.Keys(public)), func(key string) bool { return !keys[key] })
 	values := Find(nil, secrets, nil)
 	maps.DeleteFunc(keys, func(key string, _ bool) bool {
@@ -164,6 +209,9 @@ func SecretName(o *object.Object) diag.Problem {
 // PublicWords returns all that may be shown of an object, or nil if it holds nothing to hide. A Secret hides its values anyway.
 func (m *Mask) PublicWords(o *object.Object) (public object.Words, hasSecretKey bool) {
 	id := o.ID()
+	if m.alike[id] {
+		return nil, false
+	}
 	same := m.Public[id]
 	public = object.Words{"true": true, MaskedKeys: true, o.GetAPIVersion(): true, id.Kind: true, id.Namespace: true, id.Name: true}
 	maps.Copy(public, same)

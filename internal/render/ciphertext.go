@@ -3,7 +3,6 @@ package render
 import (
 	"bytes"
 	"encoding/base64"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -123,22 +122,26 @@ type ciphertext struct {
 	path []string
 }
 
-// ciphertextIn returns what the strings in a value hold, in a fixed order. Path leads to the value.
-func ciphertextIn(value any, path ...string) (found []ciphertext) {
+// ciphertextIn returns what the strings in a value hold, in a fixed order.
+func ciphertextIn(value any) (found []ciphertext) {
+	below := func(step string, inner []ciphertext) {
+		for _, c := range inner {
+			c.path = slices.Concat([]string{step}, c.path)
+			found = append(found, c)
+		}
+	}
 	switch value := value.(type) {
 	case string:
-		found = findCiphertext(value, maxEncodings)
-		for i := range found {
-			found[i].path = slices.Clone(path)
-		}
+		return findCiphertext(value, maxEncodings)
 	case []any:
 		for i, item := range value {
-			found = append(found, ciphertextIn(item, append(path, strconv.Itoa(i))...)...)
+			below(strconv.Itoa(i), ciphertextIn(item))
 		}
 	case map[string]any:
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			found = append(found, ciphertextIn(value[key], append(path, key)...)...)
+		for key, child := range value {
+			below(key, ciphertextIn(child))
 		}
+		slices.SortStableFunc(found, func(a, b ciphertext) int { return strings.Compare(a.path[0], b.path[0]) })
 	}
 	return found
 }

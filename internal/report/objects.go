@@ -55,7 +55,7 @@ func RenderYAML(w io.Writer, pl *plan.Plan, secrets *redact.Values) error {
 // so an object that has one is written as JSON, which is YAML too.
 func document(body map[string]any) string {
 	text := asYAML(body)
-	if !strings.ContainsFunc(text, func(r rune) bool { return isControl(r) && r != '\n' && r != '\t' }) {
+	if !strings.ContainsFunc(text, func(r rune) bool { return (r < ' ' || r > '~') && r != '\n' && r != '\t' && isControl(r) }) {
 		return text
 	}
 	var escaped strings.Builder

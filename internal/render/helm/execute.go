@@ -16,6 +16,7 @@ import (
 	"garboard.dev/garboard/internal/diag"
 	"garboard.dev/garboard/internal/generated"
 	"garboard.dev/garboard/internal/manifest"
+	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/render/gotemplate"
 )
 
@@ -105,7 +106,7 @@ func (r *renderer) execute(ctx context.Context, c *chart.Chart, top common.Value
 	var lookupErr error
 	imagined = map[int]string{}
 	g.funcs["lookup"] = func(apiVersion, kind, namespace, name string) (map[string]any, error) {
-		q := question{Topic: lookedUp, Lookup: Lookup{apiVersion, kind, namespace, name}}
+		q := question{Topic: lookedUp, Lookup: object.Lookup{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name}}
 		found, err := r.lookUp(q.Lookup)
 		lookupErr = err
 		q.Answer = lookupAnswer(found)

@@ -4,11 +4,11 @@ package helm
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	valueutil "helm.sh/helm/v4/pkg/chart/common/util"
@@ -103,23 +103,6 @@ type Chart struct {
 	Runs []*Run
 }
 
-// releaseUse is what a text may want of .Release, besides names.
-type releaseUse struct {
-	// reads is for one that names a field which changes with each release, and passes for one that takes the whole.
-	reads, passes bool
-}
-
-var releaseField = regexp.MustCompile(`\.(IsInstall|IsUpgrade|Revision)\b`)
-
-// releaseUseOf is quick on megabytes of CRDs and dashboards.
-func releaseUseOf(text []byte) releaseUse {
-	count := func(word string) int { return bytes.Count(text, []byte(word)) }
-	return releaseUse{
-		reads:  count(".IsInstall")+count(".IsUpgrade")+count(".Revision") > 0 && releaseField.Match(text),
-		passes: count(".Release") > count(".Release.") || count(`"Release"`) > 0,
-	}
-}
-
 // renderer is the state of one call of Render.
 type renderer struct {
 	*diag.Findings
@@ -130,8 +113,8 @@ type renderer struct {
 	values map[string]any
 	// The chart's APIVersions are clusterAPIs, those of its crds/, and brought. Served is the first two.
 	clusterAPIs, served, brought []string
-	// asking holds the templates that look at them.
-	asking [][]byte
+	// templates holds those of the chart and its subcharts, as they are written.
+	templates []*common.File
 }
 
 func (r *renderer) failed() bool { return len(r.Errors) > 0 }
@@ -157,10 +140,13 @@ func Render(ctx context.Context, release Release, findings *diag.Findings) Outpu
 
 // askedForButBrought lists the APIs that the cluster lacks, the objects define, and a template may ask about.
 func (r *renderer) askedForButBrought(objects []*object.Object) []string {
+	asking := sync.OnceValue(func() []*common.File {
+		return slices.DeleteFunc(slices.Clone(r.templates), func(file *common.File) bool { return !bytes.Contains(file.Data, []byte("APIVersions")) })
+	})
 	return slices.DeleteFunc(servedBy(objects), func(apiVersion string) bool {
 		group, _, _ := strings.Cut(apiVersion, "/")
-		asks := func(template []byte) bool { return bytes.Contains(template, []byte(`"`+group+"/")) }
-		return slices.Contains(r.served, apiVersion) || !slices.ContainsFunc(r.asking, asks)
+		asks := func(template *common.File) bool { return bytes.Contains(template.Data, []byte(`"`+group+"/")) }
+		return slices.Contains(r.served, apiVersion) || !slices.ContainsFunc(asking(), asks)
 	})
 }
 
@@ -172,29 +158,19 @@ func (r *renderer) render(ctx context.Context) (out Output) {
 	// Templates can change the values, and even make them hold themselves.
 	merged, _ := top["Values"].(common.Values)
 	out.Merged = copyValues(merged)
-	encoded, _ := json.Marshal(out.Merged) // They were read from YAML.
-	use := releaseUseOf(encoded)           // Values may be templates too.
 	out.Chart = Chart{Version: c.Metadata.Version, Given: valuesDigest(r.values), Merged: valuesDigest(out.Merged)}
 	eachChart(c, func(c *chart.Chart) {
-		for _, file := range slices.Concat(c.Templates, c.Files) {
-			own := r.Cache.uses.Get(file, func() releaseUse { return releaseUseOf(file.Data) })
-			use = releaseUse{use.reads || own.reads, use.passes || own.passes}
-		}
-		for _, file := range c.Templates {
-			if bytes.Contains(file.Data, []byte("APIVersions")) {
-				r.asking = append(r.asking, file.Data)
-			}
-		}
+		r.templates = append(r.templates, c.Templates...)
 		for _, file := range c.Raw {
 			out.Files = append(out.Files, manifest.File{Name: r.enginePath(c.ChartFullPath() + "/" + file.Name), Data: file.Data})
 		}
 	})
-	out.Chart.ReadsRelease = use.reads
 	capabilities, _ := top["Capabilities"].(*common.Capabilities)
 	key := r.key(capabilities.KubeVersion.Version)
 	run := r.Env.Memo.find(r.Cache, key, r.repeats)
 	if run == nil {
-		run = &Run{Key: key}
+		use := r.releaseUse(c, out.Merged)
+		run = &Run{Key: key, ReadsRelease: use.reads}
 		if use.reads || use.passes {
 			r.note(run, question{Topic: revision})
 		}
@@ -206,6 +182,7 @@ func (r *renderer) render(ctx context.Context) (out Output) {
 		r.Warnings = append(r.Warnings, warning)
 	}
 	out.Rendering = generated.Rendering{Objects: r.objectsOf(run.documents), Values: run.values()}
+	out.Chart.ReadsRelease = run.ReadsRelease
 	out.Chart.Notes = run.Notes
 	out.Chart.Runs = []*Run{run}
 	return out

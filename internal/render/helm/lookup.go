@@ -15,7 +15,7 @@ import (
 // ImaginedUID marks an answer of Env.Lookup that stands in for an object which is about to be made.
 const ImaginedUID = "imagined"
 
-func (r *renderer) lookUp(l Lookup) (map[string]any, error) {
+func (r *renderer) lookUp(l object.Lookup) (map[string]any, error) {
 	if r.Env.Lookup == nil {
 		return nil, nil
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/parallel"
 )
 
@@ -15,7 +16,7 @@ type Memo struct {
 	// Recall, if set, returns the runs of the last release. It is called only if no other will do.
 	Recall func() []*Run
 	// Expect, if set, is told what is about to be looked up, so that it can ask for all at once.
-	Expect func([]Lookup)
+	Expect func([]object.Lookup)
 
 	// ignoring says, by key, whether a chart ignoresBookkeeping.
 	ignoring parallel.Memo[string, bool]
@@ -50,15 +51,7 @@ func (m *Memo) find(cache *Cache, key string, repeats func(*Run) bool) *Run {
 }
 
 func (m *Memo) expect(runs []*Run) {
-	var lookups []Lookup
-	for _, run := range runs {
-		for _, q := range run.Questions {
-			if q.Lookup != (Lookup{}) && !slices.Contains(lookups, q.Lookup) {
-				lookups = append(lookups, q.Lookup)
-			}
-		}
-	}
-	if m.Expect != nil && len(lookups) > 1 {
+	if lookups := Lookups(runs); m.Expect != nil && len(lookups) > 1 {
 		m.Expect(lookups)
 	}
 }

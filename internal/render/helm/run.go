@@ -27,6 +27,8 @@ type Run struct {
 	Key string `json:"key"`
 	// Questions is in the order in which they were asked.
 	Questions []question `json:"questions,omitempty"`
+	// ReadsRelease is Chart's.
+	ReadsRelease bool `json:"readsRelease,omitempty"`
 	// Served lists the APIs that crds/ brings.
 	Served   []string      `json:"served,omitempty"`
 	Notes    string        `json:"notes,omitempty"`
@@ -54,18 +56,10 @@ const (
 type question struct {
 	Topic      topic           `json:"topic"`
 	APIVersion string          `json:"apiVersion,omitempty"`
-	Lookup     Lookup          `json:"lookup,omitzero"`
+	Lookup     object.Lookup   `json:"lookup,omitzero"`
 	Call       *generated.Call `json:"call,omitempty"`
 	// Answer is empty for an object that is absent.
 	Answer string `json:"answer,omitempty"`
-}
-
-// Lookup is the arguments of Helm's lookup.
-type Lookup struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Namespace  string `json:"namespace,omitempty"`
-	Name       string `json:"name,omitempty"`
 }
 
 // program tells one build of Garboard, and of Helm within it, from another.
@@ -128,8 +122,20 @@ func (run *Run) equals(other *Run) bool {
 // public reports whether nothing was generated for it, and nothing found in a cluster.
 func (run *Run) public() bool {
 	return !run.recalled && !slices.ContainsFunc(run.Questions, func(q question) bool {
-		return q.Topic == generatedValue || (q.Lookup != Lookup{} && q.Answer != "")
+		return q.Topic == generatedValue || (q.Lookup != object.Lookup{} && q.Answer != "")
 	})
+}
+
+// Lookups lists what some runs have looked up.
+func Lookups(runs []*Run) (lookups []object.Lookup) {
+	for _, run := range runs {
+		for _, q := range run.Questions {
+			if q.Lookup != (object.Lookup{}) && !slices.Contains(lookups, q.Lookup) {
+				lookups = append(lookups, q.Lookup)
+			}
+		}
+	}
+	return lookups
 }
 
 func (run *Run) values() (values []generated.Value) {
