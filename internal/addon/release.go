@@ -95,6 +95,7 @@ func (a *attempt) provenance(rendered render.Rendered) plan.Provenance {
 	if chart.Version != "" {
 		p.Version = chart.Version
 		p.IsChart = true
+		p.Told = a.rendering
 	}
 	readsClock := slices.ContainsFunc(rendered.Generated, func(v generated.Value) bool { return generated.IsTime(v.Key) })
 	if chart.ReadsRelease || readsClock || (a.store != nil && len(a.store.Passing()) > 0) {

@@ -48,12 +48,14 @@ type Provenance struct {
 	// Version is a chart's, or what a remote source was pinned to.
 	Version string `json:"version,omitempty"`
 	IsChart bool   `json:"isChart,omitempty"`
-	// Rendering is set only for a chart whose objects depend on it, and Values is then a digest of its values.
+	// Rendering is set only for a chart that is known to depend on it, and Values is then a digest of its values.
 	Rendering Rendering `json:"rendering,omitzero"`
 	Values    string    `json:"values,omitempty"`
 	// Credentials lists the secret values that came from outside the source.
 	Credentials []Credential `json:"credentials,omitempty"`
 
+	// Told is what a chart has been told of its release, whether or not it is known to depend on that.
+	Told Rendering `json:"-"`
 	// Notes is a chart's NOTES.txt, with secrets hidden.
 	Notes string `json:"-"`
 	// Helm is set if the chart is installed by Helm.

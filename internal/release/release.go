@@ -71,8 +71,14 @@ func (p Past) Rendering(helm plan.HelmRelease) plan.Rendering {
 
 // Fits reports whether an add-on has been rendered for the release that it makes.
 func (p Past) Fits(in *plan.Input, addon string) bool {
-	used := in.Sources[addon].Rendering
-	return used == plan.Rendering{} || used == p.Decide(in, addon).Release.Rendering
+	source, decision := in.Sources[addon], p.Decide(in, addon)
+	// Objects that are those of the newest release are right, whatever the chart was told.
+	return decision.Verb == Keep || isRenderedFor(source, decision.Release.Rendering)
+}
+
+func isRenderedFor(source plan.Source, rendering plan.Rendering) bool {
+	used := cmp.Or(source.Rendering, source.Told)
+	return used == plan.Rendering{} || used == rendering
 }
 
 // newest forgets a history that has outlived its add-on.
@@ -142,7 +148,7 @@ func (p Past) installed() bool {
 func (p Past) first(in *plan.Input, addon string) inventory.Release {
 	source := in.Sources[addon]
 	found := p.Rendering(source.Helm)
-	asFound := source.Rendering == plan.Rendering{} || source.Rendering == found
+	asFound := isRenderedFor(source, found)
 	r := inventory.Release{Number: max(found.Revision, p.Highest+1), Action: inventory.Install}
 	var installed, same bool
 	switch {

@@ -79,6 +79,10 @@ func TestWhatARunDoesAboutTheRelease(t *testing.T) {
 		if got := (Past{Newest: other}).Fits(input(func(p *plan.Provenance) { p.Rendering = rendering }), "app"); got != fits {
 			t.Errorf("a change that is rendered as %+v fits: %t", rendering, got)
 		}
+		told := input(func(p *plan.Provenance) { p.Told = rendering })
+		if changed, kept := (Past{Newest: other}).Fits(told, "app"), (Past{Newest: same}).Fits(told, "app"); changed != fits || !kept {
+			t.Errorf("a chart that is only told %+v fits: %t if it has changed, and %t if not", rendering, changed, kept)
+		}
 	}
 }
 

@@ -85,23 +85,25 @@ func TestEachInputOfAChartIsNoticed(t *testing.T) {
 	newAPI := func(w *world) { w.apis = append(w.apis, "b.example/v1") }
 	upgrade := func(w *world) { w.revision = 2 }
 	for expression, change := range map[string]func(*world){
-		`.Values.own`:                          file("values.yaml", "own: 2"),
-		`.Files.Get "file.txt"`:                file("file.txt", "b"),
-		`.Chart.Version`:                       file("Chart.yaml", strings.Replace(chart, "1.0.0", "1.0.1", 1)),
-		`include "sub" .`:                      file("charts/sub/templates/_a.tpl", `{{ define "sub" }}b{{ end }}`),
-		`.Values.n`:                            func(w *world) { w.values = `{"n": 2}` },
-		`kindOf .Values.n`:                     func(w *world) { w.values = strings.Replace(w.values, "1", `"${vars.one:int}"`, 1) },
-		`.Values.fact`:                         func(w *world) { w.fact = "b" },
-		`.Values.var`:                          func(w *world) { w.variable = "b" },
-		`.Release.Name`:                        func(w *world) { w.name = "other" },
-		`.Release.Namespace`:                   func(w *world) { w.namespace = "b" },
-		`.Release.Revision`:                    upgrade,
-		`toJson .Release`:                      upgrade,
-		`toJson (index . "Release")`:           upgrade,
-		`toJson .`:                             upgrade,
-		`.Capabilities.KubeVersion.GitVersion`: func(w *world) { w.version = "v1.34.2" },
-		`randAlpha 9`:                          func(w *world) { w.password = "b" },
-		lookup:                                 func(w *world) { w.found = liveSecret("1", "a") },
+		`.Values.own`:                    file("values.yaml", "own: 2"),
+		`.Files.Get "file.txt"`:          file("file.txt", "b"),
+		`.Chart.Version`:                 file("Chart.yaml", strings.Replace(chart, "1.0.0", "1.0.1", 1)),
+		`include "sub" .`:                file("charts/sub/templates/_a.tpl", `{{ define "sub" }}b{{ end }}`),
+		`.Values.n`:                      func(w *world) { w.values = `{"n": 2}` },
+		`kindOf .Values.n`:               func(w *world) { w.values = strings.Replace(w.values, "1", `"${vars.one:int}"`, 1) },
+		`.Values.fact`:                   func(w *world) { w.fact = "b" },
+		`.Values.var`:                    func(w *world) { w.variable = "b" },
+		`.Release.Name`:                  func(w *world) { w.name = "other" },
+		`.Release.Namespace`:             func(w *world) { w.namespace = "b" },
+		`.Release.Revision`:              upgrade,
+		`toJson .Release`:                upgrade,
+		`toJson (index . "Release")`:     upgrade,
+		`toJson .`:                       upgrade,
+		`toJson (omit . "Capabilities")`: upgrade,
+		`tpl (print "{{ .Rel" "ease.Rev" "ision }}") .`: upgrade,
+		`.Capabilities.KubeVersion.GitVersion`:          func(w *world) { w.version = "v1.34.2" },
+		`randAlpha 9`:                                   func(w *world) { w.password = "b" },
+		lookup:                                          func(w *world) { w.found = liveSecret("1", "a") },
 
 		`.Capabilities.APIVersions.Has "b.example/v1"`:                 newAPI,
 		`"b.example/v1" | $.Capabilities.APIVersions.Has`:              newAPI,
@@ -134,9 +136,9 @@ func TestEachInputOfAChartIsNoticed(t *testing.T) {
 func TestEveryWayIntoAChartIsAccountedFor(t *testing.T) {
 	const key, asked, none = "in the key", "asked again", "no input"
 	accounted := map[string]string{
-		"Release.Tree": key, "Release.Name": key, "Release.Namespace": key, "Release.Layers": key, "Release.Revision": asked, "Release.IsUpgrade": asked,
+		"Release.Tree": key, "Release.Name": key, "Release.Namespace": key, "Release.Layers": key, "Release.Revision": key, "Release.IsUpgrade": key,
 		"Release.Mask": "rules a Memo out", "Release.Cache": none, "Release.ValuesAt": none, "Release.Env": "below",
-		"Env.Values": key, "Env.Decrypt": key, "Env.LiveValues": key, "Env.Cluster": "below", "Env.Revision": asked, "Env.Lookup": asked, "Env.Generated": asked,
+		"Env.Values": key, "Env.Decrypt": key, "Env.LiveValues": key, "Env.Cluster": "below", "Env.Revision": key, "Env.Lookup": asked, "Env.Generated": asked,
 		"Env.Decoys": none, "Env.Memo": none, "Env.TemplatesLater": none, "Capabilities.Version": key, "Capabilities.APIVersions": asked,
 	}
 	for _, input := range []reflect.Type{reflect.TypeFor[helm.Release](), reflect.TypeFor[helm.Env](), reflect.TypeFor[helm.Capabilities]()} {
@@ -152,7 +154,7 @@ func TestWhatAChartNeverAsksIsNoInput(t *testing.T) {
 	t.Chdir(t.TempDir())
 	w := worldOf(`.Capabilities.APIVersions.Has "a.example/v1"`)
 	memo := after(w.render(t, &helm.Memo{}))
-	w.apis, w.revision, w.password, w.found = append(w.apis, "b.example/v1"), 2, "b", liveSecret("1", "a")
+	w.apis, w.password, w.found = append(w.apis, "b.example/v1"), "b", liveSecret("1", "a")
 	w.render(t, memo)
 	if !memo.Recalled() {
 		t.Error("the templates ran again")

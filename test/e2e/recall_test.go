@@ -127,3 +127,42 @@ func TestBrokenTemplateShowsWhetherOrNotTheServerAnswers(t *testing.T) {
 	s.writesNothing(s.apply(filepath.Join(s.dir, "chart")), 1).says(realFile + ":2")
 	s.apply(filepath.Join(s.dir, "chart"), "--kubeconfig", down).exits(1).says(realFile + ":2")
 }
+
+func TestAChartGetsItsReleaseHoweverItAsks(t *testing.T) {
+	for name, expression := range map[string]string{
+		"dot":     `(toJson . | fromJson).Release | toJson`,
+		"lookup":  `tpl (lookup "v1" "ConfigMap" "NS" "found").data.k .`,
+		"values":  `tpl .Values.template .`,
+		"encoded": `tpl ("` + base64.StdEncoding.EncodeToString([]byte("{{ toJson .Release }}")) + `" | b64dec) .`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := shared(t)
+			s.as("admin", docs(namespace, configMap("found", "k: '{{ toJson .Release }}'")))
+			s.write("chart/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0")
+			s.write("chart/"+realFile, configMap("main", "told: {{ "+expression+" | quote }}, value: {{ .Values.value }} "))
+			for i, value := range []string{"a", "b", "c"} {
+				s.write("chart/values.yaml", "template: '{{ toJson .Release }}'\nvalue: "+value)
+				s.apply(filepath.Join(s.dir, "chart")).exits(0)
+				told := s.field("configmaps/main", "data told")
+				right := strings.Contains(told, fmt.Sprintf(`"Revision":%d`, i+1)) && strings.Contains(told, fmt.Sprintf(`"IsUpgrade":%t`, i > 0))
+				want(t, fmt.Sprintf("that release %d is told so, in %s", i+1, told), right, true)
+				s.writesNothing(s.apply(filepath.Join(s.dir, "chart")), 0)
+			}
+		})
+	}
+}
+
+func TestTheDateOfWhatIsNoTimeIsTheReleases(t *testing.T) {
+	s := shared(t)
+	s.write("chart/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0")
+	s.write("chart/"+realFile, namespace, configMap("other", "k: stated"),
+		configMap("main", `made: {{ .Release.Time | date "15:04:05.000000" | quote }}, fixed: {{ dateInZone "2006" 0 "UTC" | quote }} `))
+	s.apply(filepath.Join(s.dir, "chart")).exits(0)
+	made := s.field("configmaps/main", "data made")
+	s.patch("someone", "configmaps/other", `{"data": {"k": "edited"}}`)
+	s.apply(filepath.Join(s.dir, "chart")).exits(0)
+	s.wantField("configmaps/other", "data k", "stated")
+	s.wantField("configmaps/main", "data made", made)
+	s.wantField("configmaps/main", "data fixed", "1970")
+	want(t, "the releases", s.releases(), "1 install deployed")
+}

@@ -20,11 +20,11 @@ const mostShared = 8
 // Cache holds what is the same wherever one source is rendered: its charts as they were first read, and the
 // runs that a Memo has shared. It is safe for concurrent use, and the zero value is empty.
 type Cache struct {
-	charts    sync.Map
-	templates parallel.Memo[templateKey, *instrumented]
-	schemas   parallel.Memo[string, compiledSchema]
-	crds      parallel.Memo[string, parsed]
-	uses      parallel.Memo[*common.File, releaseUse]
+	charts        sync.Map
+	templates     parallel.Memo[templateKey, *instrumented]
+	schemas       parallel.Memo[string, compiledSchema]
+	crds          parallel.Memo[string, parsed]
+	namingRelease parallel.Memo[*common.File, bool]
 
 	mu     sync.Mutex
 	shared []*Run

@@ -22,10 +22,9 @@ func (c *watchedCapabilities) APIVersions() common.VersionSet {
 	return c.Capabilities.APIVersions
 }
 
-// whole is for a template that prints its capabilities. It may be printing all of its dot.
+// whole is for a template that prints its capabilities.
 func (c *watchedCapabilities) whole() *common.Capabilities {
 	c.Note(allAPIs, "")
-	c.Note(revision, "")
 	return &c.Capabilities
 }
 

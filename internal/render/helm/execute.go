@@ -63,7 +63,7 @@ func (r *renderer) run(ctx context.Context, c *chart.Chart, top common.Values, r
 	memo.add(run)
 }
 
-// note adds a question about the release or the cluster's APIs, unless the run has it.
+// note adds a question about the cluster's APIs, unless the run has it.
 func (r *renderer) note(run *Run, q question) {
 	if !slices.ContainsFunc(run.Questions, func(asked question) bool { return asked.Topic == q.Topic && asked.APIVersion == q.APIVersion }) {
 		q.Answer, _ = r.answer(q, slices.Concat(r.clusterAPIs, run.Served, r.brought))

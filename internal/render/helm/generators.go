@@ -88,6 +88,7 @@ func newGenerators(ctx context.Context, recall generated.Recall, made func(gener
 	for _, name := range generated.Functions() {
 		g.funcs[name] = g.wrap(name, site{})
 	}
+	g.watchDates()
 	return g
 }
 

@@ -93,7 +93,7 @@ type Output struct {
 // Chart is what a rendering tells besides objects.
 type Chart struct {
 	Version string
-	// ReadsRelease says that it may ask whether it is being installed, or at which revision.
+	// ReadsRelease says that its text asks whether it is being installed, or at which revision. Any other may find that out too.
 	ReadsRelease bool
 	// Given and Merged are digests of the user's values, and of those with the chart's defaults.
 	Given, Merged string
@@ -169,11 +169,7 @@ func (r *renderer) render(ctx context.Context) (out Output) {
 	key := r.key(capabilities.KubeVersion.Version)
 	run := r.Env.Memo.find(r.Cache, key, r.repeats)
 	if run == nil {
-		use := r.releaseUse(c, out.Merged)
-		run = &Run{Key: key, ReadsRelease: use.reads}
-		if use.reads || use.passes {
-			r.note(run, question{Topic: revision})
-		}
+		run = &Run{Key: key, ReadsRelease: r.readsRelease(c, out.Merged)}
 		r.run(ctx, c, top, run)
 	}
 	r.served = slices.Concat(r.clusterAPIs, run.Served)

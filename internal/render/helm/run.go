@@ -23,7 +23,7 @@ import (
 // Templates that have the same Key, and get the same answers, give the same. So whatever reaches a chart
 // through its values needs no code here, and nor does anything that is done to its objects afterwards.
 type Run struct {
-	// Key is a digest of the program, the chart's files, the release's name and namespace, the version of Kubernetes and the values.
+	// Key is a digest of the program, the chart's files, the release's name, namespace and revision, the version of Kubernetes and the values.
 	Key string `json:"key"`
 	// Questions is in the order in which they were asked.
 	Questions []question `json:"questions,omitempty"`
@@ -44,7 +44,6 @@ type Run struct {
 type topic string
 
 const (
-	revision topic = "revision"
 	oneAPI   topic = "api"
 	allAPIs  topic = "apis"
 	lookedUp topic = "lookup"
@@ -77,14 +76,14 @@ func digestOf[T any](data T) string {
 func (r *renderer) key(kubeVersion string) string {
 	// A template can tell 1 from 1.0, and JSON cannot.
 	typed := object.Rescalar(r.values, func(value any) any { return fmt.Sprintf("%T %#v", value, value) })
-	return digestOf([]string{program(), digestOf(r.digests), r.Name, r.Namespace, kubeVersion, digestOf(typed)})
+	// .Release is a plain mapping, so there is no telling what templates have read of it.
+	revision := fmt.Sprint(max(r.Revision, 1), r.IsUpgrade)
+	return digestOf([]string{program(), digestOf(r.digests), r.Name, r.Namespace, revision, kubeVersion, digestOf(typed)})
 }
 
 // answer says what templates would be told now. APIs is what the cluster would seem to serve.
 func (r *renderer) answer(q question, apis []string) (_ string, known bool) {
 	switch q.Topic {
-	case revision:
-		return fmt.Sprint(max(r.Revision, 1), r.IsUpgrade), true
 	case oneAPI:
 		return strconv.FormatBool(slices.Contains(apis, q.APIVersion)), true
 	case allAPIs:
