@@ -58,7 +58,11 @@ func TestEachClusterGetsItsAlternative(t *testing.T) {
 	f.b.has("configmap/app", "configmap/only-new")
 
 	err := f.tryPut(addonSet("free", `{name: free, source: {configMap: {name: "${cluster.labels.id}"}}}`, ""))
-	if err == nil || !strings.Contains(err.Error(), "list each source under the add-on's alternatives") {
+	refusal := "list each source under the add-on's alternatives"
+	if f.Minor() == 24 {
+		refusal = "should match" // It ignores a CRD's rules.
+	}
+	if err == nil || !strings.Contains(err.Error(), refusal) {
 		t.Errorf("a source that a label names gave %v", err)
 	}
 }

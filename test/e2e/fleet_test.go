@@ -184,8 +184,12 @@ func TestClusterAPIComesLateAndChangesItsVersion(t *testing.T) {
 	command(t, "install", testImage, "--openstack", "--default-class", "--cluster-id", "clone", "--kubeconfig", management.Kubeconfig()).
 		exits(0).says("garboard-openstack").neverSays("Warning", "pruned")
 	f := managedBy(t, management)
-	f.wantField("deployment/garboard-system/garboard-openstack", container+"args 6", "--default-class")
-	f.wantField("deployment/garboard-system/garboard-openstack", container+"args 7", "--cluster-id=clone")
+	last := 7
+	if f.Minor() < 36 {
+		last++ // The webhook's address comes first.
+	}
+	f.wantField("deployment/garboard-system/garboard-openstack", fmt.Sprint(container, "args ", last-1), "--default-class")
+	f.wantField("deployment/garboard-system/garboard-openstack", fmt.Sprint(container, "args ", last), "--cluster-id=clone")
 	first := f.controller()
 	f.put(version("${cluster.apiHost}"), addonSet("base", app("app"), ""))
 	f.awaitSet("base", "NoClusters")
