@@ -113,7 +113,11 @@ func (d *Draft) addAffected(ctx context.Context, namespaces []string) (problems 
 		if err != nil {
 			return nil, err
 		}
-		if !d.states(set) && (covers || d.feeds(set) || d.holdsValues(set) || (set.Wide() && len(d.namespaces) > 0)) {
+		reaches, err := d.reachesNamespace(ctx, set)
+		if err != nil {
+			return nil, err
+		}
+		if !d.states(set) && (covers || reaches || d.feeds(set) || d.holdsValues(set)) {
 			problems = append(problems, d.add(set, set.Place(), nil)...)
 		}
 	}

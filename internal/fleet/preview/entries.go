@@ -40,6 +40,21 @@ func (d *Draft) coversEntry(ctx context.Context, set *addonset.Set) (bool, error
 	}), err
 }
 
+// reachesNamespace reports whether a ClusterAddonSet picks a Namespace in the files, as it is or as it would be.
+func (d *Draft) reachesNamespace(ctx context.Context, set *addonset.Set) (bool, error) {
+	if !set.Wide() || len(d.namespaces) == 0 {
+		return false, nil
+	}
+	live, err := namespaceLabels(ctx, d.Reader, true)
+	selector, _ := set.Selector() // One that is not valid matches nothing.
+	for name, stated := range d.namespaces {
+		if selector.Reaches(member.Member{NamespaceLabels: stated}) || selector.Reaches(member.Member{NamespaceLabels: live[name]}) {
+			return true, err
+		}
+	}
+	return false, err
+}
+
 func isBound(set *addonset.Set, bindings []v1alpha1.AddonBinding, m member.Member) bool {
 	return slices.ContainsFunc(bindings, func(b v1alpha1.AddonBinding) bool {
 		return addonset.KeyOf(&b) == set.Key() && b.Namespace == m.Namespace && b.Spec.Cluster == m.Name
