@@ -69,14 +69,15 @@ test-releases: control-plane
 test-race: control-plane
 	GOFLAGS=-race go test -count=1 -timeout 60m $(ARGS) ./...
 
-# The sandbox's own version is `make test`'s. Needs micromamba.
+# The sandbox's own version is `make test`'s. Needs micromamba. With conda-forge's old etcd, a streamed list never ends.
 test-versions: $(KUBERNETES:%=$(CACHE)/control-plane-%/.installed)
-	for v in $(KUBERNETES); do KUBEBUILDER_ASSETS=$(CACHE)/control-plane-$$v/bin go test -count=1 -timeout 40m $(ARGS) ./test/e2e || exit; done
+	built=$$(go run ./hack/sandbox -build-only) && for v in $(KUBERNETES); do ln -sf "$$built/etcd" $(CACHE)/control-plane-$$v/bin/etcd && \
+	KUBEBUILDER_ASSETS=$(CACHE)/control-plane-$$v/bin go test -count=1 -timeout 40m $(ARGS) ./test/e2e || exit; done
 
 # The tests use kubectl to play other people, in YAML that an old one takes for JSON.
 $(CACHE)/control-plane-%/.installed:
 	rm -rf $(@D)
-	micromamba create -q -y -p $(@D) -c conda-forge kubernetes-server=$* kubernetes-client=1.34.3 etcd
+	micromamba create -q -y -p $(@D) -c conda-forge kubernetes-server=$* kubernetes-client=1.34.3
 	touch $@
 
 # Pages of two make every listing meet Octavia's "next" link. A failed run keeps the lab's logs.
@@ -118,7 +119,7 @@ sandbox: build
 
 # A step of its own, so that a cold build counts against no test's timeout.
 control-plane:
-	@go run ./hack/sandbox -build-only
+	@go run ./hack/sandbox -build-only >/dev/null
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -17,7 +17,7 @@ import (
 
 func main() {
 	opts := sandbox.Options{Controllers: sandbox.Housekeeping()}
-	buildOnly := flag.Bool("build-only", false, "build the control plane if it is not in the cache, and start nothing")
+	buildOnly := flag.Bool("build-only", false, "build the control plane if it is not in the cache, print its folder, and start nothing")
 	flag.StringVar(&opts.Assets, "assets", "", "`folder` of server binaries to run, for another Kubernetes version")
 	flag.StringVar(&opts.ServiceRange, "service-range", "", "`CIDR` for Services, or two with a comma (default 10.96.0.0/16)")
 	flag.Func("controllers", "comma-separated `names` of controllers (default "+strings.Join(opts.Controllers, ",")+")", func(names string) error {
@@ -29,7 +29,9 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	var err error
 	if *buildOnly {
-		_, err = sandbox.Assets(ctx)
+		var folder string
+		folder, err = sandbox.Assets(ctx)
+		fmt.Println(folder)
 	} else {
 		err = serve(ctx, opts)
 	}

@@ -24,6 +24,7 @@ import (
 	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/internal/member"
+	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/test/sandbox"
 	"garboard.dev/garboard/test/testenv"
 )
@@ -233,9 +234,11 @@ func holdsAll(text string, parts []string) bool {
 func (f *fleetStory) versions() string {
 	var all []string
 	for _, s := range f.all() {
-		if all = append(all, "-"); s.find("configmap/app") != nil {
-			all[len(all)-1] = s.field("configmap/app", "data k")
+		version := "-"
+		if live := s.find("configmap/app"); live != nil {
+			version = object.String(live.Object, "data", "k")
 		}
+		all = append(all, version)
 	}
 	return strings.Join(all, " ")
 }

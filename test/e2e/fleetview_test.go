@@ -137,7 +137,7 @@ func TestFleetUpgradeKeepsOldVersion(t *testing.T) {
 			case upgraded.Load():
 				server.ServeHTTP(w, r)
 			case r.URL.Path == "/version":
-				fmt.Fprint(w, `{"gitVersion": "v1.24.3"}`)
+				fmt.Fprint(w, `{"gitVersion": "v1.24.1"}`)
 			default:
 				server.ServeHTTP(w, r.WithContext(untilClosed(r.Context(), replaced)))
 			}
@@ -146,12 +146,12 @@ func TestFleetUpgradeKeepsOldVersion(t *testing.T) {
 	f.put(manifest("v1", "Secret", "canary-kubeconfig", "type: cluster.x-k8s.io/secret\ndata: {value: "+f.encoded(kubeconfig)+"}"))
 	f.chartSource("chart", helmPackage(t, filepath.Join(f.folder, "c")))
 	f.begin()
-	f.a.wantField("configmap/ccm", "data image", "ccm:v1.24.3")
+	f.a.wantField("configmap/ccm", "data image", "ccm:v1.24.1")
 	f.a.settles()
 	upgraded.Store(true)
 	close(replaced)
 	for _, name := range []string{"configmap/ccm", "configmap/chart"} {
-		eventually(t, name+" has the new version", func() bool { return f.a.field(name, "data image") != "ccm:v1.24.3" })
+		eventually(t, name+" has the new version", func() bool { return f.a.field(name, "data image") != "ccm:v1.24.1" })
 	}
 	f.awaitSet("base", "Ready")
 	f.fleet("status").exits(0).says("  ready 1.0.0\n")

@@ -336,7 +336,11 @@ func TestReleaseMutatedSecretRerunsHooks(t *testing.T) {
 	}
 	s.diff(source("db")).exits(0)
 	s.patch("someone", "configmaps/other", `{"data": {"k": "edited"}}`)
-	s.apply(source("db"), "--wait=ready").exits(0).says("1 updated")
+	repair := s.apply(source("db"), "--wait=ready").exits(0).says("updated ConfigMap")
+	// 1.24 renews a manager's time for an apply that a webhook undoes.
+	if s.Minor() > 24 {
+		repair.says("1 updated")
+	}
 	// Without a history, only the server can say whether the values would change.
 	s.remove("secrets/records-NS/garboard.NS.history")
 	s.apply(source("db"), "--wait=ready").exits(0)
