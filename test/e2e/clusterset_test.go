@@ -125,7 +125,7 @@ func oneRolloutOverNamespaces(p platformStory) {
 	joins := strings.Replace(namespace, "NS", "NS-grey, labels: {platform: NS}", 1)
 	p.fleet("diff", p.path(joins)).exits(1).says("on 1 cluster: "+p.grey.name+"/main", "would be created").neverSays("tenants-own", "protection")
 	leaves := strings.Replace(namespace, "NS", "NS-red, labels: {platform: other}", 1)
-	p.fleet("diff", p.path(leaves)).says("ClusterAddonSet "+p.name, red)
+	p.fleet("diff", p.path(leaves)).exits(0).says("ClusterAddonSet " + p.name + " on 1 cluster: " + blue)
 
 	// Harm in one namespace stops the change before it reaches the other.
 	p.put(version("2", service("bad", "ports: [{port: 0}]")))
