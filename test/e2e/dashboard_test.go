@@ -164,8 +164,9 @@ func TestDashboardShowsOneCluster(t *testing.T) {
 
 func TestDashboardDoesWithWhatItMayRead(t *testing.T) {
 	f := inClusterAPI(t)
-	f.put(version("1"), resourceSet("NS"+takenOver, "Reconcile", "app"),
-		sourceOf("other", namespace), addonSet("base", app("other"), "rollout: {stages: [{name: canary, clusterSelector: {matchLabels: {env: prod}}}]}"))
+	// All stories' ClusterResourceSets have their records in kube-system, where a workload with no pod would leave the stage unproven.
+	const stages = "rollout: {stages: [{name: canary, optional: true, clusterSelector: {matchLabels: {env: prod}}}]}"
+	f.put(version("1"), resourceSet("NS"+takenOver, "Reconcile", "app"), sourceOf("other", namespace), addonSet("base", app("other"), stages))
 	f.controller()
 	d := startDashboard(t, f.ownKubeconfig())
 	d.says("the fleet in every namespace")
