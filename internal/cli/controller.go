@@ -37,7 +37,7 @@ and needs no agent in the others. It serves every namespace, or the one that -n 
 		if opts.Shard < 0 || opts.Shard >= opts.Shards {
 			return errors.New("--shard counts from 0, and must be below --shards")
 		}
-		defer collectAt(controllerGrowth)()
+		defer keepHeapSmall()()
 		opts.Namespace = *s.kube.Namespace
 		return s.serve(cmd.Context(), member.Scheme(), opts.ManagerOptions(), func(m manager.Manager) error {
 			// The caches would retry for ever what a person has to put right.

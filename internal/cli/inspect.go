@@ -39,7 +39,6 @@ func inspect(cmd *cobra.Command, streams Streams, always bool, formats []string,
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, cancel := context.WithTimeout(cmd.Context(), in.timeout)
 		defer cancel()
-		defer collectAt(commandGrowth)()
 		in.loading = in.load(ctx, sources)
 		if len(in.Errors) == 0 && (always || len(in.input.Unloaded) > 0) {
 			in.loadFromCluster(ctx)

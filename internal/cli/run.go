@@ -79,7 +79,6 @@ func (l *loading) newWarnings() diag.Problems {
 func (t *target) runSources(ctx context.Context, sources *sourceFlags, policy *policyFlags) *outcome.Result {
 	ctx, cancel := context.WithTimeout(ctx, t.timeout)
 	defer cancel()
-	defer collectAt(commandGrowth)()
 	client, connectErr := t.connect()
 	if connectErr == nil {
 		defer client.Close()

@@ -75,16 +75,22 @@ func (g *Group) Wait() {
 
 // Each runs do on every element, at most limit at once.
 func Each[T any](all []T, limit int, do func(T)) {
-	var group Group
-	slots := make(chan struct{}, limit)
-	for _, one := range all {
-		slots <- struct{}{}
-		group.Go(func() {
-			defer func() { <-slots }()
-			do(one)
+	EachIndex(len(all), limit, func(i int) { do(all[i]) })
+}
+
+// EachIndex is Each for the numbers below n.
+func EachIndex(n, limit int, do func(int)) {
+	// A parser needs a deep stack, which a goroutine for each index would have to grow anew.
+	var next atomic.Int64
+	var workers Group
+	for range min(n, limit) {
+		workers.Go(func() {
+			for i := int(next.Add(1)); i <= n; i = int(next.Add(1)) {
+				do(i - 1)
+			}
 		})
 	}
-	group.Wait()
+	workers.Wait()
 }
 
 // Memo computes each key's value once, however many goroutines ask. The zero value is ready.

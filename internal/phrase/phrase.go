@@ -47,14 +47,17 @@ func Sentence(clause string) string {
 // longestWord bounds the cost of a comparison.
 const longestWord = 128
 
+var separators = strings.NewReplacer("_", "", "-", "", " ", "")
+
+func fold(word string) string { return strings.ToLower(separators.Replace(word)) }
+
 // Closest returns the candidate that word is most likely a slip for, or "".
 func Closest(word string, candidates []string) string {
-	fold := strings.NewReplacer("_", "", "-", "", " ", "")
-	word = strings.ToLower(fold.Replace(word))
+	word = fold(word)
 	best := ""
 	least := min(1+len(word)/5, 3) + 1
 	for _, candidate := range candidates {
-		folded := strings.ToLower(fold.Replace(candidate))
+		folded := fold(candidate)
 		if max(len(folded)-len(word), len(word)-len(folded)) >= least || len(folded) > longestWord {
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"text/template/parse"
@@ -13,6 +14,7 @@ import (
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 
 	"garboard.dev/garboard/internal/generated"
+	"garboard.dev/garboard/internal/parallel"
 	"garboard.dev/garboard/internal/render/gotemplate"
 )
 
@@ -59,7 +61,7 @@ type generatorCall struct {
 // instrumentAll returns a chart's own templates, in their order.
 func (c *Cache) instrumentAll(of *chart.Chart) []*instrumented {
 	all := make([]*instrumented, len(of.Templates))
-	eachIndex(len(all), func(i int) {
+	parallel.EachIndex(len(all), runtime.GOMAXPROCS(0), func(i int) {
 		key := templateKey{path.Join(of.ChartFullPath(), of.Templates[i].Name), of.Templates[i]}
 		all[i] = c.templates.Get(key, func() *instrumented { return instrument(key.name, key.file, c.nextSite) })
 	})

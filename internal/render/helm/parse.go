@@ -9,7 +9,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -138,7 +137,7 @@ func (r *renderer) parse(ctx context.Context, output map[string]string, run *Run
 	run.texts = map[textKey]parsed{}
 	// In batches, so that a flood is refused before all of it is parsed.
 	for texts := range slices.Chunk(splitOutput(output), 1024) {
-		eachIndex(len(texts), func(i int) {
+		parallel.EachIndex(len(texts), runtime.GOMAXPROCS(0), func(i int) {
 			if ctx.Err() == nil {
 				r.parseText(&texts[i], earlier)
 			}
@@ -168,21 +167,6 @@ func (r *renderer) parseText(t *text, earlier []*Run) {
 		}
 	}
 	t.parsed = r.parsedFrom(parseDocument(r.enginePath(t.template), r.masked(t.data), t.linesBefore))
-}
-
-// eachIndex spreads work over the processors.
-func eachIndex(n int, do func(int)) {
-	// A parser needs a deep stack, which a goroutine for each index would have to grow anew.
-	var next atomic.Int64
-	var workers parallel.Group
-	for range min(n, runtime.GOMAXPROCS(0)) {
-		workers.Go(func() {
-			for i := int(next.Add(1)); i <= n; i = int(next.Add(1)) {
-				do(i - 1)
-			}
-		})
-	}
-	workers.Wait()
 }
 
 // parseDocument reads one document. Its lines are not the template's, so
