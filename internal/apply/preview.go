@@ -8,6 +8,7 @@ import (
 
 	"garboard.dev/garboard/internal/dryrun"
 	"garboard.dev/garboard/internal/explain"
+	"garboard.dev/garboard/internal/object"
 	"garboard.dev/garboard/internal/outcome"
 	"garboard.dev/garboard/internal/redact"
 	"garboard.dev/garboard/internal/work"
@@ -18,25 +19,21 @@ import (
 func (a *Applier) Preview(ctx context.Context, writer *dryrun.Writer, it *work.Item, verb Verb) *outcome.Blocker {
 	imagined := writer.Object(it.ID)
 	*imagined = dryrun.Object{}
+	unchecked := a.whyUncheckable(it)
+	imagined.Local = unchecked != ""
 	var before map[string]any
 	if it.Live != nil && !it.Live.Terminating() {
-		it.Live.Content = nil
-		if b := a.reread(ctx, it); b != nil {
-			return b
+		// Whether a CRD changes decides how its custom resources are checked.
+		if !writer.VerdictOnly || imagined.Local || it.ID.Is(object.CRD) {
+			it.Live.Content = nil
+			if b := a.reread(ctx, it); b != nil {
+				return b
+			}
+			before = it.Live.Content
+			explain.NoteHandEdits(&it.Outcome, it.Live)
 		}
 		imagined.Live = it.Live
-		before = it.Live.Content
-		explain.NoteHandEdits(&it.Outcome, it.Live)
 	}
-	var unchecked string
-	if crd := a.state.Find(it.Resource.CRD()); crd != nil && crd.Outcome.Change != nil {
-		unchecked = "this run creates or changes its CRD"
-	} else if len(it.Migrate) > 0 {
-		unchecked = "its objects are first moved out of version " + strings.Join(it.Migrate, ", ")
-	} else if !it.Known {
-		unchecked = kindMissing(a.state, a.read.Kinds, it).Message
-	}
-	imagined.Local = unchecked != ""
 
 	b := a.Write(ctx, it, verb)
 	if b != nil && a.state.Doomed(b.InTheWay) {
@@ -53,6 +50,19 @@ func (a *Applier) Preview(ctx context.Context, writer *dryrun.Writer, it *work.I
 	}
 	noteChange(it, before, unchecked)
 	return nil
+}
+
+// whyUncheckable is empty if the server's dry run of an item would be true to the real write.
+func (a *Applier) whyUncheckable(it *work.Item) string {
+	switch crd := a.state.Find(it.Resource.CRD()); {
+	case crd != nil && crd.Outcome.Change != nil:
+		return "this run creates or changes its CRD"
+	case len(it.Migrate) > 0:
+		return "its objects are first moved out of version " + strings.Join(it.Migrate, ", ")
+	case !it.Known:
+		return kindMissing(a.state, a.read.Kinds, it).Message
+	}
+	return ""
 }
 
 func noteChange(it *work.Item, before map[string]any, unchecked string) {

@@ -3,11 +3,13 @@ package dryrun
 
 import (
 	"context"
+	"errors"
 	"maps"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"garboard.dev/garboard/internal/apierror"
 	"garboard.dev/garboard/internal/cluster"
@@ -20,13 +22,15 @@ import (
 // cannot: after an imagined change of ownership, on an empty cluster, or with a webhook down.
 type Writer struct {
 	Client *cluster.Client
+	// VerdictOnly says that nobody will see the changes, so an object is read only to merge into it.
+	VerdictOnly bool
 
 	objects parallel.Memo[object.ID, *Object]
 }
 
 // Object is one object as the Writer imagines it. Only one goroutine at a time may use it.
 type Object struct {
-	// Live is whole, or nil for an object that is absent or deleted.
+	// Live is nil for an object that is absent or deleted.
 	Live *cluster.Live
 	// Local rules the server out from the start.
 	Local bool
@@ -57,7 +61,11 @@ func (v *Writer) Apply(ctx context.Context, w cluster.Write) (cluster.Written, e
 	if o.Live == nil {
 		return cluster.Written{Live: &cluster.Live{Content: w.Body}, Created: true}, nil
 	}
-	live := maps.Clone(o.Live.Content)
+	whole, err := v.whole(ctx, w.Resource, o.Live)
+	if err != nil {
+		return cluster.Written{}, err
+	}
+	live := maps.Clone(whole.Content)
 	live["apiVersion"] = w.Body["apiVersion"]
 	merged, err := fields.Merge(live, w.Body, w.Manager, w.Force)
 	if apierror.Is(err, apierror.FieldConflict) {
@@ -75,11 +83,15 @@ func (v *Writer) Apply(ctx context.Context, w cluster.Write) (cluster.Written, e
 		}
 		o.Unchecked = err
 	}
-	return cluster.Written{Live: &cluster.Live{ObjectMeta: o.Live.ObjectMeta, Content: merged}}, nil
+	return cluster.Written{Live: &cluster.Live{ObjectMeta: whole.ObjectMeta, Content: merged}}, nil
 }
 
 // SetManaged implements cluster.Writer.
-func (v *Writer) SetManaged(_ context.Context, w cluster.Write, live *cluster.Live, managed fields.Managed) (*cluster.Live, error) {
+func (v *Writer) SetManaged(ctx context.Context, w cluster.Write, live *cluster.Live, managed fields.Managed) (*cluster.Live, error) {
+	live, err := v.whole(ctx, w.Resource, live)
+	if err != nil {
+		return nil, err
+	}
 	changed := *live
 	changed.ManagedFields = managed
 	changed.Content = runtime.DeepCopyJSON(live.Content)
@@ -114,6 +126,15 @@ func (v *Writer) Reread(ctx context.Context, resource object.Resource, live *clu
 		return live, nil
 	}
 	return v.Client.Reread(ctx, resource, live)
+}
+
+// whole fails as a write would if the object has gone, or has been replaced.
+func (v *Writer) whole(ctx context.Context, resource object.Resource, live *cluster.Live) (*cluster.Live, error) {
+	whole, err := v.Reread(ctx, resource, live)
+	if err == nil && (whole == nil || whole.UID != live.UID) {
+		err = apierrors.NewConflict(schema.GroupResource{Group: resource.Group, Resource: resource.Plural}, live.Name, errors.New("it has gone since it was read"))
+	}
+	return whole, err
 }
 
 // Withdraw has nothing to show: the object stays.

@@ -40,7 +40,7 @@ func (p *pass) rehearse(ctx context.Context) {
 	if len(hooks) == 0 {
 		return
 	}
-	r := &rehearsal{pass: p, writer: &dryrun.Writer{Client: p.explain.Cluster.Client}}
+	r := &rehearsal{pass: p, writer: &dryrun.Writer{Client: p.explain.Cluster.Client, VerdictOnly: true}}
 	r.changing = slices.DeleteFunc(slices.Clone(p.state.Items), func(it *work.Item) bool {
 		return !it.Open() || it.Drift != work.NoDrift || (it.Barred == nil && !apply.DecideItem(p.state, it).Writes())
 	})

@@ -177,6 +177,9 @@ func (m Managed) Adopt(manager, apiVersion string, from func(manager string) boo
 			adoption.From = append(adoption.From, entry.Manager)
 		}
 	}
+	if len(adoption.From) == 0 {
+		return adoption
+	}
 	if from(lastAppliedManager) {
 		// It holds a whole manifest, Secret values too, and server-side kubectl keeps it without owning it.
 		moved.Insert(fieldpath.MakePathOrDie("metadata", "annotations", corev1.LastAppliedConfigAnnotation))

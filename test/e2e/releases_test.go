@@ -254,6 +254,28 @@ func TestUpgradeThatWouldBeRefusedDoesNotBegin(t *testing.T) {
 	s.wantField("configmaps/main", "data v", "two")
 }
 
+func TestDryRunOfAnUpgradeReadsOnlyWhatItMergesInto(t *testing.T) {
+	s := shared(t)
+	source := func(version, app string) string {
+		return docs(namespace, configMap("a", "v: "+version), configMap("b", "v: "+version), app)
+	}
+	app := workload("Deployment", "app", ", replicas: 1", "")
+	s.apply(source("one", app)).exits(0)
+	var asked []string
+	for _, r := range s.requests(func() { s.apply(source("two", app)).exits(0) }) {
+		if r.Name == "a" {
+			asked = append(asked, fmt.Sprintf("%s %t", r.Verb, r.DryRun))
+		}
+	}
+	want(t, "the requests for one object, and which are dry", strings.Join(asked, ", "), "patch true, patch false")
+
+	// To give up a field, the dry run has to imagine other owners, and so to merge by itself.
+	ceding := strings.Replace(app, "name: app", "name: app, annotations: {garboard.dev/ignore-fields: spec.replicas}", 1)
+	s.writesNothing(s.apply(source("three", strings.ReplaceAll(ceding, "app: app", "app: other"))), 1).says("cannot change in place", "it has not begun")
+	s.apply(source("three", ceding)).exits(0)
+	s.wantField("configmaps/a", "data v", "three")
+}
+
 func feeds(versions ...string) string {
 	var all []string
 	for i, version := range versions {
