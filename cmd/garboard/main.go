@@ -6,17 +6,11 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"garboard.dev/garboard/internal/cli"
-	"garboard.dev/garboard/internal/headroom"
 )
 
-// shortRun is how long speed matters more than a small heap.
-const shortRun = 5 * time.Second
-
 func main() {
-	time.AfterFunc(shortRun, headroom.Release)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal ends the run with a report. A second one kills it.
 	context.AfterFunc(ctx, stop)
