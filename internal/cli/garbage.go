@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"garboard.dev/garboard/internal/headroom"
@@ -12,6 +13,7 @@ import (
 func keepHeapSmall() (restore func()) {
 	const growthPercent = 50
 	headroom.Release()
+	runtime.GC() // Until a collection, the reserve still sets the heap's goal.
 	if os.Getenv("GOGC") != "" {
 		return func() {}
 	}
