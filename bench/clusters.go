@@ -5,9 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"garboard.dev/garboard/api/v1alpha1"
 	"garboard.dev/garboard/internal/fleet/conditions"
 	"garboard.dev/garboard/test/fleetlab"
 	"garboard.dev/garboard/test/sandbox"
@@ -132,7 +136,20 @@ func (h *holding) install(ctx context.Context) (err error) {
 	if err := createSet(ctx, h.Lab, setName, setName, h.manifests()); err != nil {
 		return err
 	}
-	return h.Await(ctx, setName, h.revision, "Ready")
+	return h.awaitRollout(ctx)
+}
+
+// awaitRollout goes on after the set is Ready, until each cluster's trial has been closed.
+func (h *holding) awaitRollout(ctx context.Context) error {
+	if err := h.Await(ctx, setName, h.revision, "Ready"); err != nil {
+		return err
+	}
+	onTrial := func(b v1alpha1.AddonBinding) bool { return b.Spec.Baseline != nil && !b.Spec.Baseline.Over }
+	return wait.PollUntilContextTimeout(ctx, time.Second, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
+		var bindings v1alpha1.AddonBindingList
+		err := h.Client.List(ctx, &bindings)
+		return !slices.ContainsFunc(bindings.Items, onTrial), err
+	})
 }
 
 func (h *holding) version() string { return strconv.FormatInt(h.revision, 10) }
@@ -199,7 +216,7 @@ func (h *holding) during(ctx context.Context, do func() error) (u usage, _ error
 func (h *holding) measureChange(ctx context.Context) error {
 	u, err := h.during(ctx, func() error {
 		defer sleep(ctx, time.Second) // The watches start after the last write.
-		return errors.Join(h.change(ctx), h.Await(ctx, setName, h.revision, "Ready"))
+		return errors.Join(h.change(ctx), h.awaitRollout(ctx))
 	})
 	h.cost.changeRequestsEach, h.cost.changeMSEach = u.requests/float64(h.size), 1000*u.cpuSeconds/float64(h.size)
 	return err
